@@ -1,0 +1,1 @@
+"""Many inputs at once: finding them, naming their results, workers and resuming."""

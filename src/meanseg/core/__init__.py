@@ -1,0 +1,1 @@
+"""Summarise, climb, paint: from pixels to weighted points and back."""

@@ -1,0 +1,66 @@
+"""The threads that one job may use, and where it reports progress."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[float], None]
+"""Takes the share of a job that is done, from 0 to 1. It may raise to stop the job."""
+
+
+def core_count() -> int:
+    """The number of cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _ignore(_share: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Kernels release the GIL, so plain threads run them side by side.
+
+    Long work calls `progress` several times a second, which is also where it can be stopped.
+    """
+
+    threads: int = 1
+    progress: Progress = _ignore
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield `work(item)` in order, never running more than a few items ahead."""
+        if self.threads == 1:
+            yield from map(work, items)
+            return
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(self.threads)
+        pending: deque[Future[R]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * self.threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def spans(self, count: int, least: int = 1) -> list[slice]:
+        """Cut `range(count)` into a slice per thread, each of at least `least` items."""
+        parts = max(1, min(self.threads, count // max(least, 1)))
+        return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+    def split(self, work: Callable[[slice], R], count: int, least: int = 1) -> list[R]:
+        """Run `work` on each of the `spans`; a single span starts no thread."""
+        spans = self.spans(count, least)
+        return [work(spans[0])] if len(spans) == 1 else list(self.map(work, spans))

@@ -1,0 +1,22 @@
+"""The errors that meanseg raises on purpose. Each message is written for the user."""
+
+
+class MeansegError(Exception):
+    """Base of every expected failure."""
+
+
+class UsageError(MeansegError, ValueError):
+    """The options are wrong, whatever the input. The command exits with 2."""
+
+
+class InputError(MeansegError, ValueError):
+    """One input cannot be read or segmented. The command does the rest and exits with 1."""
+
+
+class OutputError(MeansegError):
+    """The results of one input cannot be written, or would replace something else."""
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """The message for a feature whose optional library is not installed."""
+    return f'{what} needs the {extra} extra: in the meanseg checkout, run pip install ".[{extra}]"'

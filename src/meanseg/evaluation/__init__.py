@@ -1,0 +1,1 @@
+"""Measures of a result: scores against ground truth, mislabelling and entropy."""

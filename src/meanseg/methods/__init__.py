@@ -1,0 +1,35 @@
+"""The table of methods. It imports none of them, so that help and completion stay light.
+
+A colour method's module has `climb` and a spatial method's has `split`: see `protocol`.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+Family = Literal["grid", "ball", "spatial"]
+
+
+class Method(NamedTuple):
+    """One row of the table."""
+
+    title: str
+    family: Family
+    module: str
+    options: frozenset[str]
+    """The settings that the method takes, beyond those that all take."""
+
+    def load(self) -> Any:
+        """Import the method's module."""
+        return import_module(f"{__name__}.{self.module}")
+
+
+_COLOUR = frozenset({"space", "bandwidth", "h", "max_iter", "k"})
+_GRID = _COLOUR | {"r", "tol"}
+_BALL = _COLOUR | {"kernel", "fuse"}
+
+METHODS: dict[str, Method] = {
+    "alpha": Method("α-MeanShift++", "grid", "grid", _GRID | {"kappa", "gamma"}),
+    "mspp": Method("MeanShift++", "grid", "grid", _GRID),
+}

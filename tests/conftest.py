@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public test data; tests that want it are skipped without it."""
+    folder = os.environ.get("MEANSEG_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("MEANSEG_DATA does not name a folder")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return ROOT / "sample_images"
+
+
+@pytest.fixture(scope="session")
+def photo(samples):
+    """The sample photo as a read-only H x W x 3 array."""
+    return np.asarray(Image.open(samples / "photo.jpg"))
