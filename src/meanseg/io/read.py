@@ -30,7 +30,8 @@ class Header:
 def peek(path: StrPath) -> Header:
     """Size up a file without decoding it."""
     with _open(path) as image:
-        return Header(*image.size, image.width * image.height * len(image.getbands()), 1)
+        width, height = image.size
+        return Header(width, height, width * height * len(image.getbands()), 1)
 
 
 def read_pages(path: StrPath, reading: Reading = PLAIN) -> Iterator[Picture]:
