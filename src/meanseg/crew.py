@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from meanseg.errors import UsageError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -35,6 +37,13 @@ class Crew:
 
     threads: int = 1
     progress: Progress = _ignore
+
+    @classmethod
+    def of(cls, threads: int | None = None, progress: Progress | None = None) -> Crew:
+        """From a caller's options: by default all cores, and no reports."""
+        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+            raise UsageError(f"threads must be a whole number of 1 or more, not {threads!r}")
+        return cls(threads or core_count(), progress or _ignore)
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Yield `work(item)` in order, never running more than a few items ahead."""

@@ -113,10 +113,11 @@ class Settings:
     @classmethod
     def checked(cls, algo: str = "alpha", **options: Any) -> Settings:
         """Check options as a user gives them; None means not given."""
-        takes = find_method(algo).options | FOR_ALL
+        method = find_method(algo)
+        takes = method.options | FOR_ALL
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() - takes:
-            users = [other for other, method in METHODS.items() if name in method.options]
+        for name in sorted(given.keys() - takes):
+            users = [other for other, row in METHODS.items() if name in row.options]
             remedy = f"leave it out, or use {', '.join(users)}" if users else "no method does"
             raise UsageError(f"{algo} does not take {flag(name)}: {remedy}")
         for one, other in _RIVALS:
@@ -125,9 +126,7 @@ class Settings:
         values = {name: _checked(name, value) for name, value in given.items()}
         if values.get("bandwidth") == "auto":
             del values["bandwidth"]
-        if "kappa" not in takes:
-            values["kappa"] = 0.0
-        return cls(algo, **values)
+        return cls(algo, **{**method.defaults, **values})
 
     @property
     def method(self) -> Method:
@@ -149,6 +148,11 @@ class Settings:
         tol = self.tol or 20 * (pixels / 154_401) * (bandwidth / 30)
         fuse = bandwidth if self.fuse is None else self.fuse
         return replace(self, bandwidth=bandwidth, h=h, tol=tol, fuse=fuse)
+
+    def scaled(self, factor: float) -> Settings:
+        """These resolved settings with every length multiplied."""
+        lengths = {name: factor * getattr(self, name) for name in ("bandwidth", "h", "tol", "fuse")}
+        return replace(self, **lengths)
 
     def parameters(self) -> dict[str, Any]:
         """The values of the options that the method takes."""

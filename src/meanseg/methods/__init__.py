@@ -5,7 +5,9 @@ A colour method's module has `climb` and a spatial method's has `split`: see `pr
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import import_module
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 Family = Literal["grid", "ball", "spatial"]
@@ -19,6 +21,8 @@ class Method(NamedTuple):
     module: str
     options: frozenset[str]
     """The settings that the method takes, beyond those that all take."""
+    defaults: Mapping[str, Any] = MappingProxyType({})
+    """Where its settings differ from the usual defaults."""
 
     def load(self) -> Any:
         """Import the method's module."""
@@ -31,5 +35,5 @@ _BALL = _COLOUR | {"kernel", "fuse"}
 
 METHODS: dict[str, Method] = {
     "alpha": Method("α-MeanShift++", "grid", "grid", _GRID | {"kappa", "gamma"}),
-    "mspp": Method("MeanShift++", "grid", "grid", _GRID),
+    "mspp": Method("MeanShift++", "grid", "grid", _GRID, {"kappa": 0.0}),
 }

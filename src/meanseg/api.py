@@ -1,0 +1,96 @@
+"""The Python interface. Keywords are named like the command's options."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+
+import numpy as np
+
+from meanseg.core.engine import segment_picture
+from meanseg.core.result import Result
+from meanseg.crew import Crew, Progress
+from meanseg.errors import InputError, UsageError
+from meanseg.io.read import read_picture
+from meanseg.io.reading import MAX_PIXELS, Reading
+from meanseg.picture import Picture, Range
+from meanseg.settings import Settings
+from meanseg.spaces import BYTE_RANGE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class Options(TypedDict, total=False):
+    """The settings of the methods. None, or leaving one out, gives its default."""
+
+    space: str | None
+    bandwidth: float | Literal["auto"] | None
+    h: float | None
+    r: int | None
+    kappa: float | Literal["auto"] | None
+    gamma: float | None
+    tol: float | None
+    max_iter: int | None
+    kernel: str | None
+    fuse: float | None
+    seed: int | None
+    spatial: float | None
+    detail: float | None
+    k: int | None
+    connected: bool | None
+    min_size: int | None
+
+
+def segment(
+    image: Any,
+    algo: str = "alpha",
+    *,
+    mask: Any = None,
+    bands: tuple[int, ...] | None = None,
+    range: Range | None = None,
+    background: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    page: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Segment a picture: a path, a PIL image, or an H x W or H x W x C array.
+
+    A larger `bandwidth` or `h` gives fewer classes; a larger `detail` gives more regions.
+    `threads` defaults to all cores and never changes the result. `progress` is called with the
+    share of a long climb that is done.
+
+    Raises `UsageError` for wrong options and `InputError` for a picture that cannot be used.
+    """
+    settings = Settings.checked(algo, **options)
+    picture = read_picture(image, Reading(mask, bands, range, background, max_pixels), page=page)
+    return segment_picture(picture, settings, Crew.of(threads, progress))
+
+
+def cluster(
+    points: ArrayLike,
+    algo: str = "alpha",
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Cluster the rows of an n x d array, in its own units, with any colour method.
+
+    The result has n labels, from 1 by falling size; a row with a NaN or an infinity gets 0.
+    """
+    settings = Settings.checked(algo, **options)
+    if settings.method.family == "spatial" or settings.connected or settings.min_size:
+        raise UsageError("points have no neighbours in a picture: use segment() for regions")
+    given = np.asarray(points)
+    if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
+        raise InputError(f"points must be n x d numbers, not {given.dtype} of shape {given.shape}")
+    rows = np.ascontiguousarray(given, np.float64).reshape(len(given), 1, -1)
+    if isinstance(points, np.ma.MaskedArray):
+        rows = np.where(np.ma.getmaskarray(points).reshape(rows.shape), np.nan, rows)
+    valid = np.asarray(np.isfinite(rows).all(axis=2))
+    picture = Picture(rows, None if valid.all() else valid, BYTE_RANGE)
+    result = segment_picture(picture, settings, Crew.of(threads, progress), is_image=False)
+    return replace(result, labels=result.labels[:, 0])

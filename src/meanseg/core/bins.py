@@ -1,0 +1,140 @@
+"""Three ways to put pixels in bins. Each summarises samples, and makes a painter for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.core.form import Form
+from meanseg.core.source import Samples, chunks_of
+from meanseg.core.summary import Rows, Summary, add_up
+from meanseg.kernels import levels, rows
+from meanseg.methods import grid
+from meanseg.methods.protocol import Points
+
+Labels = NDArray[np.unsignedinteger[Any]]
+Paint = Callable[[NDArray[Any], Labels], None]
+"""Writes the labels of n x C samples into its second argument. It can be pickled."""
+
+_DENSE_CELLS = 2**19
+_LEVELS = np.arange(256, dtype=np.uint8)[:, None]
+
+
+def pixel_totals(samples: Samples, form: Form, *more: Rows) -> Rows:
+    """For each sample: its pixel count, then its fixed-point channels and `more`, times that."""
+    totals: Rows = rows.weigh([form.fixed(samples.values), *more], samples.weights)
+    return totals
+
+
+def _look_up(
+    keys_of: Callable[[NDArray[Any]], Rows],
+    table: rows.RowTable,
+    labels: Labels,
+    values: NDArray[Any],
+    out: Labels,
+) -> None:
+    for chunk in chunks_of(values):
+        labels.take(table.find(keys_of(values[chunk])), out=out[chunk], mode="clip")
+
+
+@dataclass(frozen=True)
+class Colours:
+    """A bin for each distinct colour."""
+
+    form: Form
+
+    @staticmethod
+    def keys(values: NDArray[Any]) -> Rows:
+        keys: Rows = rows.pack(values.view(np.uint8))
+        return keys
+
+    def summarise(self, samples: Samples) -> Summary:
+        chunks = [*samples.chunks()] or [samples]
+        ones = np.ones((len(chunks[0].values), 1), np.int64)
+        return add_up(Summary(self.keys(c.values), ones[: len(c.values)]) for c in chunks)
+
+    def samples(self, summary: Summary) -> Samples:
+        """The distinct colours, weighted by their pixels."""
+        values = summary.keys.view(self.form.dtype)[:, : self.form.channels].copy()
+        return Samples(values, self.form.declared, summary.totals[:, 0])
+
+    def painter(self, summary: Summary, labels: Labels) -> Paint:
+        return partial(_look_up, self.keys, rows.table_of(summary.keys), labels)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A bin for each occupied grid cell, for samples of any kind."""
+
+    form: Form
+    space: str
+    side: float
+
+    def keys(self, values: NDArray[Any]) -> Rows:
+        return grid.locate(self.form.convert(values, self.space), self.side)[0]
+
+    def summarise(self, samples: Samples) -> Summary:
+        return add_up(self._rows(samples))
+
+    def _rows(self, samples: Samples) -> Iterator[Summary]:
+        bits = grid.offset_bits(self.form.pixels)
+        for chunk in [*samples.chunks()] or [samples]:
+            points = self.form.convert(chunk.values, self.space)
+            cells, offsets = grid.locate(points, self.side, bits)
+            yield Summary(cells, pixel_totals(chunk, self.form, offsets))
+
+    def points(self, summary: Summary) -> Points:
+        """The mean of each cell."""
+        offsets = summary.totals[:, 1 + self.form.channels :] / summary.totals[:, :1]
+        one = 2.0 ** grid.offset_bits(self.form.pixels)
+        # Offsets were rounded down, so half a unit more keeps each mean inside its cell.
+        points: Points = (summary.keys + ((offsets + 0.5) / one - grid.SLACK)) * self.side
+        return points
+
+    def painter(self, summary: Summary, labels: Labels) -> Paint:
+        return partial(_look_up, self.keys, rows.table_of(summary.keys), labels)
+
+
+@dataclass(frozen=True)
+class DenseCells:
+    """The same cells as `Cells`, ten times faster, for 8-bit channels as they are."""
+
+    form: Form
+    places: NDArray[np.uint32]
+    size: int
+
+    @classmethod
+    def if_fitting(cls, form: Form, side: float) -> DenseCells | None:
+        """None if the cells are too many for a table."""
+        cells = grid.locate(form.convert(_LEVELS, "rgb"), side)[0][:, 0]
+        ranks = np.zeros(256, np.uint32)
+        (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
+        across = int(ranks[-1]) + 1
+        if across**form.channels > _DENSE_CELLS:
+            return None
+        strides = [
+            [across ** (form.channels - 1 - c) if c < form.channels else 0] for c in range(3)
+        ]
+        return cls(form, ranks * np.array(strides, np.uint32), across**form.channels)
+
+    def summarise(self, samples: Samples) -> Summary:
+        return Summary(*levels.tally(samples.values, self.places, self.size))
+
+    def points(self, summary: Summary) -> Points:
+        return self.form.convert(self.form.means(summary.totals), "rgb")
+
+    def painter(self, summary: Summary, labels: Labels) -> Paint:
+        table = np.zeros(self.size, labels.dtype)
+        table[summary.keys[:, 0]] = labels
+        return partial(_paint_dense, self.places, table)
+
+
+def _paint_dense(
+    places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
+) -> None:
+    levels.paint(values, places, table, out)

@@ -1,0 +1,69 @@
+"""Running a colour method on weighted points, down to at most k classes if asked."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from meanseg.crew import Crew
+from meanseg.methods.protocol import Classes, Climb, ColourMethod, Points, Weights
+from meanseg.settings import Settings
+
+_GROWTH = 1.2
+_FINEST_GROWTH = 1.0005
+
+
+def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+    """Cluster points, which may repeat and come in any order."""
+    method: ColourMethod = settings.method.load()
+    if settings.method.family == "grid":
+        return method.climb(points, weights, settings, crew)
+    distinct, index = _distinct(points)
+    found = method.climb(distinct, _weigh(index, weights), settings, crew)
+    return replace(found, classes=found.classes[index])
+
+
+def coarsen(found: Climb, weights: Weights, k: int, settings: Settings, crew: Crew) -> Climb:
+    """DeMenthon's hierarchy: cluster the modes again, at a growing bandwidth, until k remain.
+
+    A bandwidth that leaves fewer than k is taken back and approached more slowly. Classes that
+    only merge all at once can still leave fewer; then the most that was seen is returned.
+    """
+    best: Climb | None = None
+    scale, growth = 1.0, _GROWTH
+    while len(found.modes) > k:
+        wider = settings.scaled(scale * growth)
+        level = climb(found.modes, _weigh(found.classes, weights), wider, crew)
+        level = replace(found, classes=level.classes[found.classes], modes=level.modes)
+        if len(level.modes) >= k:
+            found, scale = level, scale * growth
+            continue
+        if best is None or len(level.modes) > len(best.modes):
+            best = level
+        growth = math.sqrt(growth)
+        if growth < _FINEST_GROWTH:
+            return best
+    return found
+
+
+def _weigh(groups: Classes, weights: Weights) -> Weights:
+    return np.bincount(groups, weights).astype(np.int64)
+
+
+def _distinct(points: Points) -> tuple[Points, Classes]:
+    """The distinct points in ascending order, and where each point is among them."""
+    as_bytes = points.clip(0, 255).astype(np.uint8)
+    if points.shape[1] <= 6 and (as_bytes == points).all():  # One key sorts far faster than d.
+        order = (points @ 256.0 ** np.arange(points.shape[1])[::-1]).argsort()
+    else:
+        order = np.lexsort(points.T[::-1])
+    ranked = points.take(order, axis=0)
+    is_new = np.zeros(len(points), bool)
+    for column in ranked.T:
+        is_new[1:] |= column[1:] != column[:-1]
+    index = np.empty(len(points), np.int32)
+    index[order] = is_new.cumsum(dtype=np.int32)
+    is_new[0] = True
+    return ranked.compress(is_new, axis=0), index

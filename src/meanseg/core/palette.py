@@ -1,0 +1,111 @@
+"""Colour classes that outlive the pictures they were found in."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg import spaces
+from meanseg.core.bins import Labels
+from meanseg.core.fit import Fit
+from meanseg.core.form import Form
+from meanseg.core.painting import Painter
+from meanseg.core.segments import Segment
+from meanseg.core.source import chunks_of
+from meanseg.errors import InputError
+from meanseg.kernels import points, rows
+from meanseg.methods import grid
+from meanseg.methods.protocol import Points
+from meanseg.picture import Range
+from meanseg.settings import Settings
+
+RangeOrigin = Literal["option", "depth", "data"]
+
+# Ball methods classify single colours. Cells this many halvings below the bandwidth hold one each.
+_BALL_HALVINGS = 20
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The classes of a batch: the label of every cell seen, and a centre for all other colours."""
+
+    settings: Settings
+    channels: int
+    bands: tuple[int, ...] | None
+    """As given with `bands`, if they were."""
+    range: Range | None
+    range_origin: RangeOrigin
+    iterations: int
+    converged: bool
+    classes: tuple[Segment, ...]
+    centres: Points
+    """The mean of each class, in the settings' space."""
+    side: float
+    cells: rows.RowTable
+    labels: Labels
+    """The label of each of `cells`."""
+
+    @classmethod
+    def of(cls, fit: Fit, bands: tuple[int, ...] | None, range_given: bool) -> Palette:
+        settings, form, seen = fit.settings, fit.form, fit.binned.points
+        side = settings.h
+        if settings.method.family == "ball":
+            side = 2.0 ** (math.frexp(settings.bandwidth)[1] - _BALL_HALVINGS)
+        cells = rows.RowTable(seen.shape[1])
+        keys = grid.locate(seen, side)[0]
+        order = np.lexsort(keys.T[::-1])  # The same file, however the work was divided.
+        numbers = cells.add(keys[order])
+        labels = np.empty(cells.count, fit.labels.dtype)
+        labels[numbers] = fit.labels[order]
+        weighted = (seen * fit.binned.weights[:, None])[order]
+        sums = np.stack([np.bincount(fit.labels[order], axis)[1:] for axis in weighted.T], axis=1)
+        return cls(
+            settings=settings,
+            channels=form.channels,
+            bands=bands,
+            range=form.range,
+            range_origin="option" if range_given else "depth" if form.declared else "data",
+            iterations=fit.iterations,
+            converged=fit.converged,
+            classes=tuple(fit.segments),
+            centres=sums / fit.segments.pixels[:, None],
+            side=side,
+            cells=cells,
+            labels=labels,
+        )
+
+    @property
+    def legend(self) -> NDArray[np.uint8]:
+        """The RGB colour of labels 1, 2, ..."""
+        digits = "".join(segment.color[1:] for segment in self.classes)
+        return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, 3)
+
+    def painter(self, form: Form) -> Painter:
+        """What labels samples of `form`, which are read in the units that the palette's were."""
+        if form.channels != self.channels and {form.channels, self.channels} != {1, 3}:
+            raise InputError(
+                f"it has {form.channels} bands and the palette {self.channels}: "
+                "pick the same bands with --bands"
+            )
+        if form.channels > self.centres.shape[1] and self.settings.space == "rgb":
+            raise InputError("it is in colour and the palette is grey: pick one band with --bands")
+        follows_picture = self.range_origin == "depth" or (
+            self.range_origin == "data" and form.declared is not None
+        )
+        range_ = form.range if follows_picture else self.range
+        return Painter(partial(self._paint, range_), self.labels.dtype)
+
+    def _paint(self, range_: Range | None, values: NDArray[Any], out: Labels) -> None:
+        for chunk in chunks_of(values):
+            colours = spaces.convert(values[chunk], self.settings.space, range_)
+            if colours.shape[1] < self.centres.shape[1]:
+                colours = colours.repeat(3, axis=1)
+            numbers = self.cells.find(grid.locate(colours, self.side)[0])
+            labels = self.labels.take(numbers, out=out[chunk], mode="clip")
+            unseen = numbers < 0
+            labels[unseen] = points.nearest(colours.compress(unseen, axis=0), self.centres) + 1

@@ -1,0 +1,215 @@
+# cython: infer_types=True
+"""Pixel passes over 8-bit samples, through dense tables.
+
+`places[c, v]` is what level v of channel c adds to a pixel's place in the table. It has three
+rows, and those of absent channels are zero, so one loop serves one, two and three channels.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+label_t = cython.fused_type(uint8_t, uint16_t, uint32_t, int32_t)
+
+# A table word holds three 18-bit sums under a 10-bit count. The count overflows at 1,024 pixels,
+# just before a sum could, and the word is then set aside.
+SUM_BITS = cython.declare(cython.const[cython.int], 18)
+WORD_PIXELS = cython.declare(cython.const[cython.int], 1024)
+
+
+def count_levels(samples: cython.const[uint8_t][:, ::1]) -> np.ndarray:
+    """The histogram of each channel of n x C samples: C x 256."""
+    channels: cython.Py_ssize_t = samples.shape[1]
+    size: cython.Py_ssize_t = samples.shape[0] * channels
+    # Neighbours are often equal; in separate tables their counts need not wait for each other.
+    tables: cython.Py_ssize_t = 4 * channels
+    counts = np.zeros((tables, 256), np.int64)
+    view: int64_t[:, ::1] = counts
+    count: cython.pointer[int64_t] = cython.address(view[0, 0])
+    at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
+    done: cython.Py_ssize_t = 0
+    t: cython.Py_ssize_t
+    with cython.nogil:
+        while channels == 3 and done + 12 <= size:
+            for t in range(12):
+                count[256 * t + at[done + t]] += 1
+            done += 12
+        while done < size:
+            for t in range(min(tables, size - done)):
+                count[256 * t + at[done + t]] += 1
+            done += tables
+    return counts.reshape(4, channels, 256).sum(axis=0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _place(
+    pixel: cython.pointer[cython.const[uint8_t]],
+    channels: cython.Py_ssize_t,
+    places: cython.pointer[cython.const[uint32_t]],
+) -> uint32_t:
+    return places[pixel[0]] + places[256 + pixel[channels // 2]] + places[512 + pixel[channels - 1]]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _add(
+    pixel: cython.pointer[cython.const[uint8_t]],
+    channels: cython.Py_ssize_t,
+    places: cython.pointer[cython.const[uint32_t]],
+    table: cython.pointer[uint64_t],
+    full: cython.pointer[uint64_t],
+) -> cython.pointer[uint64_t]:
+    """Add a pixel to its word. Full words go on the list `full`, whose new end is returned."""
+    place: uint32_t = _place(pixel, channels, places)
+    old: uint64_t = table[place]
+    new: uint64_t = old + (
+        cython.cast(uint64_t, 1) << 3 * SUM_BITS
+        | cython.cast(uint64_t, pixel[channels - 1]) << 2 * SUM_BITS
+        | cython.cast(uint64_t, pixel[channels // 2]) << SUM_BITS
+        | pixel[0]
+    )
+    if cython.unlikely(new < old):
+        full[0], full[1] = place, new
+        table[place] = 0
+        return full + 2
+    table[place] = new
+    return full
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _add_all(
+    at: cython.pointer[cython.const[uint8_t]],
+    count: cython.Py_ssize_t,
+    channels: cython.Py_ssize_t,
+    places: cython.pointer[cython.const[uint32_t]],
+    table: cython.pointer[uint64_t],
+    full: cython.pointer[uint64_t],
+) -> cython.pointer[uint64_t]:
+    # Neighbours mostly share a word, so far-apart pixels take turns and their additions overlap.
+    third: cython.Py_ssize_t = count // 3 * channels
+    end: cython.pointer[cython.const[uint8_t]] = at + third
+    while at < end:
+        full = _add(at, channels, places, table, full)
+        full = _add(at + third, channels, places, table, full)
+        full = _add(at + 2 * third, channels, places, table, full)
+        at += channels
+    for _ in range(count % 3):
+        full = _add(at + 2 * third, channels, places, table, full)
+        at += channels
+    return full
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _unpack(
+    word: uint64_t, channels: cython.Py_ssize_t, row: cython.pointer[int64_t]
+) -> cython.void:
+    c: cython.Py_ssize_t
+    row[0] += word >> 3 * SUM_BITS
+    for c in range(channels):
+        row[1 + c] += word >> c * SUM_BITS & (1 << SUM_BITS) - 1
+
+
+def tally(
+    samples: cython.const[uint8_t][:, ::1],
+    places: cython.const[uint32_t][:, ::1],
+    size: cython.Py_ssize_t,
+) -> tuple:
+    """The occupied places in a table of `size`, m x 1, with their counts and sums, m x (1 + C)."""
+    count: cython.Py_ssize_t = samples.shape[0]
+    channels: cython.Py_ssize_t = samples.shape[1]
+    keys = np.empty((min(count, size), 1), np.int64)
+    totals = np.empty((min(count, size), 1 + channels), np.int64)
+    key: int64_t[:, ::1] = keys
+    total: int64_t[:, ::1] = totals
+    table: uint64_t[::1] = np.zeros(size, np.uint64)
+    full: uint64_t[:, ::1] = np.empty((count // WORD_PIXELS + 1, 2), np.uint64)
+    first: cython.pointer[uint64_t] = cython.address(full[0, 0])
+    at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
+    lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
+    rows: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    with cython.nogil:
+        if channels == 3:  # A constant lets the compiler specialise the common case.
+            last = _add_all(at, count, 3, lookup, cython.address(table[0]), first)
+        else:
+            last = _add_all(at, count, channels, lookup, cython.address(table[0]), first)
+        for i in range((last - first) // 2):
+            if table[full[i, 0]] == 0:  # Sums without a count mark an emptied word as occupied.
+                table[full[i, 0]] = 1
+        for i in range(size):
+            if table[i]:
+                key[rows, 0] = i
+                for c in range(1 + channels):
+                    total[rows, c] = 0
+                if table[i] > 1:
+                    _unpack(table[i], channels, cython.address(total[rows, 0]))
+                table[i] = rows
+                rows += 1
+        for i in range((last - first) // 2):
+            total[table[full[i, 0]], 0] += WORD_PIXELS
+            _unpack(full[i, 1], channels, cython.address(total[table[full[i, 0]], 0]))
+    return keys[:rows], totals[:rows]
+
+
+def paint(
+    samples: cython.const[uint8_t][:, ::1],
+    places: cython.const[uint32_t][:, ::1],
+    table: label_t[::1],
+    labels: label_t[::1],
+) -> None:
+    """Give each pixel the label at its place in `table`."""
+    count: cython.Py_ssize_t = samples.shape[0]
+    channels: cython.Py_ssize_t = samples.shape[1]
+    at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
+    lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
+    label: cython.pointer[label_t] = cython.address(table[0])
+    out: cython.pointer[label_t] = cython.address(labels[0])
+    done: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        while channels == 3 and done + 8 <= count:
+            for i in range(8):
+                out[done + i] = label[_place(at + 3 * (done + i), 3, lookup)]
+            done += 8
+        for i in range(done, count):
+            out[i] = label[_place(at + channels * i, channels, lookup)]
+
+
+def total_by_label(
+    samples: cython.const[uint8_t][:, ::1], labels: label_t[::1], totals: int64_t[:, ::1]
+) -> None:
+    """Add each pixel's count and samples to its label's row of `totals`."""
+    count: cython.Py_ssize_t = samples.shape[0]
+    i: cython.Py_ssize_t = 0
+    start: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    red: int64_t
+    green: int64_t
+    blue: int64_t
+    with cython.nogil:
+        while i < count:
+            start, label = i, labels[i]
+            total = cython.address(totals[label, 0])
+            if samples.shape[1] == 3:  # A run of one label is summed in registers.
+                red = green = blue = 0
+                while i < count and labels[i] == label:
+                    pixel = cython.address(samples[0, 0]) + 3 * i
+                    red, green, blue, i = red + pixel[0], green + pixel[1], blue + pixel[2], i + 1
+                total[1], total[2], total[3] = total[1] + red, total[2] + green, total[3] + blue
+            else:
+                for c in range(samples.shape[1]):
+                    total[1 + c] += samples[i, c]
+                i += 1
+            total[0] += i - start

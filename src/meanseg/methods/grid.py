@@ -1,0 +1,59 @@
+"""α-MeanShift++ and MeanShift++: Park (2021), Algorithms 3 and 2.
+
+All points of a cell move together, to m + (α − 1)(m − c), where m is the mean of the cell's window
+and c the cell's own mean. Park takes c from the first pixel met, which depends on scan order.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.crew import Crew
+from meanseg.errors import InputError
+from meanseg.kernels import points as point_kernels
+from meanseg.kernels.grid import Climber
+from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.settings import Settings
+
+SLACK = 2.0**-30
+"""Cell borders lie this many sides below their nominal place. Whole-number colours, and many means
+of them, sit exactly on a border, where rounding would otherwise choose their cell."""
+
+_FARTHEST_CELL = 2.0**50
+_CELLS_BETWEEN_REPORTS = 100_000
+
+
+def offset_bits(weight: int) -> int:
+    """The fixed-point precision at which `weight` offsets add up within 64 bits."""
+    return min(44, 62 - weight.bit_length())
+
+
+def check_reach(largest: float, side: float) -> None:
+    """Refuse cells so small that floating point could not tell them apart."""
+    if largest > side * _FARTHEST_CELL:
+        raise InputError(
+            f"a cell side of {side:g} is too small for values as large as {largest:g}: "
+            "give a larger --h or --bandwidth"
+        )
+
+
+def locate(points: Points, side: float, bits: int = 0) -> tuple[NDArray[np.int64], ...]:
+    """Each point's cell, and its offset within the cell in units of 2**-bits sides."""
+    return tuple(point_kernels.locate(points, side, SLACK, bits))
+
+
+def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+    """Step until the points rest; the cells that they end in are the classes."""
+    side = settings.h
+    check_reach(float(np.abs(points).max()), side)
+    bits = offset_bits(int(weights.sum()) * (settings.r + 1))
+    cells, offsets = locate(points, side, bits)
+    climber = Climber(cells, offsets, weights, bits, settings.r, settings.kappa, settings.gamma)
+    while True:
+        converged = climber.run(settings.tol / side, settings.max_iter, _CELLS_BETWEEN_REPORTS)
+        if converged or climber.steps == settings.max_iter:
+            break
+        crew.progress(1 - climber.count / len(points))
+    classes, means = climber.outcome()
+    return Climb(classes, (means - SLACK) * side, climber.steps, converged)

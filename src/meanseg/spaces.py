@@ -1,0 +1,71 @@
+"""From a picture's samples to the coordinates that a method clusters."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.kernels import colour
+from meanseg.picture import Range
+
+BYTE_RANGE: Range = (0.0, 255.0)
+
+
+def check_channels(space: str, channels: int) -> None:
+    """Refuse a picture that has no colours to convert."""
+    if space != "rgb" and channels not in (1, 3):
+        raise InputError(
+            f"--space {space} needs 1 or 3 bands, not {channels}: "
+            "pick three with --bands, or use --space rgb"
+        )
+
+
+def convert(samples: NDArray[Any], space: str, range_: Range | None) -> NDArray[np.float64]:
+    """n x C samples as n x d coordinates in `space`. `range_` maps to 0-255; None keeps units."""
+    range_ = range_ or BYTE_RANGE
+    if space == "rgb":
+        return _rescale(samples, range_)
+    if samples.shape[1] == 1:
+        samples = samples.repeat(3, axis=1)
+    if space == "lab":
+        if samples.dtype in (np.uint8, np.uint16):
+            colours = _linear_levels(samples.dtype, range_).take(samples)
+        else:
+            colours = _linearise(_rescale(samples, range_))
+        colour.to_lab(colours)
+        return colours
+    if samples.dtype == np.uint8 and range_ == BYTE_RANGE:
+        colours = colour.yuv_of_bytes(samples)
+    else:
+        colours = _rescale(samples, range_)
+        colour.to_yuv(colours)
+    return colours if space == "yuv" else colours[:, 1:].copy()
+
+
+def _rescale(samples: NDArray[Any], range_: Range) -> NDArray[np.float64]:
+    values = samples.astype(np.float64)
+    if range_ != BYTE_RANGE:
+        low, high = range_
+        if low:
+            values -= low
+        values *= 255 / (high - low)
+        # An 8-bit picture divided by 255 must come back whole, to fall in the same cells.
+        stored = samples.dtype if samples.dtype == np.float32 else values.dtype
+        colour.snap(values.reshape(-1), 2 * float(np.finfo(stored).eps))
+    return values
+
+
+def _linearise(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Undo the sRGB curve of values in 8-bit units."""
+    share = values / 255
+    curve = ((np.maximum(share, 0.04045) + 0.055) / 1.055) ** 2.4
+    return np.where(share > 0.04045, curve, share / 12.92)
+
+
+@lru_cache(maxsize=4)
+def _linear_levels(dtype: np.dtype[Any], range_: Range) -> NDArray[np.float64]:
+    return _linearise(_rescale(np.arange(256**dtype.itemsize), range_))
