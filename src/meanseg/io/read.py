@@ -1,9 +1,14 @@
-"""The one reader: files, PIL images and arrays become pictures."""
+"""The one reader: files, PIL images and arrays become pictures.
+
+Every failure is an `InputError` whose message gives the cause, and leaves naming the input to the
+caller. All functions may be called from several threads at once.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +16,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.io.reading import Reading, StrPath
+from meanseg.io.develop import Valid, develop, restricted
+from meanseg.io.formats import arrays, open_pages
+from meanseg.io.formats.frame import Bands, Frame, Page, check_size
+from meanseg.io.formats.guard import decoding
+from meanseg.io.masks import MaskRule, check_same_size, labels_of
+from meanseg.io.reading import MAX_PIXELS, Reading, StrPath
 from meanseg.picture import Picture
 
 PLAIN = Reading()
+
+
+class NoValidPixel(InputError):
+    """A picture was read, and all of it is left out."""
 
 
 @dataclass(frozen=True)
@@ -23,53 +37,138 @@ class Header:
 
     width: int
     height: int
+    """Width and height are those of the first page, upright."""
     nbytes: int
+    """The size of the largest page, decoded."""
     pages: int
 
 
 def peek(path: StrPath) -> Header:
     """Size up a file without decoding it."""
-    with _open(path) as image:
-        width, height = image.size
-        return Header(width, height, width * height * len(image.getbands()), 1)
+    with open_pages(path) as pages:
+        nbytes = max(page.nbytes for page in pages)
+        return Header(pages[0].width, pages[0].height, nbytes, len(pages))
 
 
 def read_pages(path: StrPath, reading: Reading = PLAIN) -> Iterator[Picture]:
-    """Decode each page or frame of a file, when it is asked for."""
-    with _open(path) as image:
-        yield read_picture(image, reading)
+    """Decode each page or frame of a file, when it is asked for.
+
+    A page with no valid pixel does not stop the others: the error comes after the last.
+    """
+    blank = []
+    with open_pages(path) as pages:
+        for number in range(1, len(pages) + 1):
+            try:
+                yield _read_page(pages, number, reading)
+            except NoValidPixel:
+                if len(pages) == 1:
+                    raise
+                blank.append(number)
+    if blank:
+        more = f" and {len(blank) - 1} more" if len(blank) > 1 else ""
+        raise NoValidPixel(f"no valid pixel on page {blank[0]}{more}")
 
 
 def read_picture(source: Any, reading: Reading = PLAIN, *, page: int | None = None) -> Picture:
-    """The picture in a file, a PIL image or an array."""
+    """The picture in a file, a PIL image or an array. A `Picture` is returned as it is.
+
+    `page`, from 1, chooses among the pages or frames of a file, and is needed if it has several.
+    """
     if isinstance(source, Picture):
         return source
-    if isinstance(source, str | os.PathLike):
-        return next(read_pages(source, reading))
-    if hasattr(source, "getbands") and source.mode not in ("L", "RGB", "RGBA", "I;16", "F"):
-        source = source.convert("RGBA")
-    pixels = np.atleast_3d(np.asarray(source))
-    valid, alpha_band = None, None
-    if pixels.shape[2] == 4 and pixels.dtype == np.uint8:
-        pixels, valid, alpha_band = pixels[..., :3], pixels[..., 3] != 0, 4
-    shallow = pixels.dtype.kind == "u" and pixels.itemsize <= 2
-    full = (0.0, 256.0**pixels.itemsize - 1) if shallow else None
-    bands = tuple(range(1, pixels.shape[2] + 1))
-    return Picture(np.ascontiguousarray(pixels), valid, reading.range or full, bands, alpha_band)
+    if isinstance(source, np.ndarray) or not is_path(source):
+        frame = _frame_in_memory(source, reading.bands)
+        height, width, channels = frame.samples.shape
+        check_size(width, height, channels * frame.samples.itemsize, reading.max_pixels)
+        return _finished(develop(frame, reading), reading)
+    with open_pages(source) as pages:
+        count = len(pages)
+        if page is None and count > 1:
+            raise InputError(f"the file has {count} pages: choose one, with page=1 to {count}")
+        if page is not None and not 1 <= page <= count:
+            raise InputError(f"there is no page {page}: the file has {count}")
+        return _read_page(pages, page or 1, reading)
 
 
-def read_labels(path: StrPath) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """Ground truth as H x W integers, and where they are not void."""
-    with _open(path) as image:
-        labels = np.asarray(image)
-        void = (labels == 255) & (image.mode == "P")
-    return labels, ~void if void.any() else None
+def read_labels(path: StrPath, max_pixels: int = MAX_PIXELS) -> tuple[NDArray[Any], Valid]:
+    """Ground truth as H x W integers, and where it is not void (None if nowhere)."""
+    with open_pages(path) as pages, decoding():
+        return labels_of(_decode(pages[0], None, max_pixels))
 
 
-def _open(path: StrPath) -> Any:
-    from PIL import Image
+def read_mask(reading: Reading, shape: tuple[int, int], page: int | None = None) -> Valid:
+    """The pixels that the mask keeps in a picture of this height and width."""
+    if reading.mask is None:
+        return None
+    with naming_mask(reading.mask):
+        if is_path(reading.mask):
+            with open_pages(reading.mask) as pages, decoding():
+                frame = _decode(pages[mask_page(len(pages), page)], None, reading.max_pixels)
+        else:
+            frame = _frame_in_memory(reading.mask, None)
+    keep = MaskRule.of([frame]).keeps(frame)
+    check_same_size("mask", keep.shape, shape)
+    return keep
 
+
+def mask_page(count: int, page: int | None) -> int:
+    """The index of a page's mask: a single mask serves all pages, a stack of masks one each."""
+    if count > 1 and (page is None or page > count):
+        raise InputError(f"it has {count} pages, where it needs one, or one for each page")
+    return page - 1 if page and count > 1 else 0
+
+
+@contextmanager
+def naming_mask(mask: Any) -> Iterator[None]:
+    """Make clear that a failure is the mask's, and not the picture's."""
     try:
-        return Image.open(path)
-    except OSError as error:
-        raise InputError(error.strerror or "not a picture in a known format") from error
+        yield
+    except InputError as error:
+        name = f"mask {os.fspath(mask)}" if is_path(mask) else "mask"
+        raise InputError(f"{name}: {error}") from error
+
+
+def is_path(source: Any) -> bool:
+    """Whether a picture or mask is given as the name of a file."""
+    return isinstance(source, str | os.PathLike)
+
+
+def _frame_in_memory(source: Any, bands: Bands) -> Frame:
+    if not hasattr(source, "getbands"):
+        return arrays.frame_of(source, bands)
+    from meanseg.io.formats import pillow
+
+    with decoding():
+        return pillow.frame_of(source)
+
+
+def _decode(page: Page, bands: Bands, max_pixels: int) -> Frame:
+    check_size(page.width, page.height, page.pixel_bytes, max_pixels)
+    return page.decode(bands)
+
+
+def _read_page(pages: Sequence[Page], number: int, reading: Reading) -> Picture:
+    with decoding():
+        frame = _decode(pages[number - 1], reading.bands, reading.max_pixels)
+        picture = develop(frame, reading, number if len(pages) > 1 else None)
+    del frame
+    return _finished(picture, reading)
+
+
+def _finished(picture: Picture, reading: Reading) -> Picture:
+    """Apply the mask and the backdrop, and make sure that something is left."""
+    _require_pixels(picture, "all are transparent, NaN or no-data")
+    if reading.mask is not None:
+        picture = restricted(picture, read_mask(reading, picture.shape, picture.page))
+        _require_pixels(picture, "the mask keeps none")
+    if reading.background:
+        from meanseg.io.backdrop import foreground
+
+        picture = restricted(picture, foreground(picture, reading.background))
+        _require_pixels(picture, "all are backdrop")
+    return picture
+
+
+def _require_pixels(picture: Picture, why: str) -> None:
+    if picture.valid is not None and not picture.valid.any():
+        raise NoValidPixel(f"the picture has no valid pixel: {why}")

@@ -21,6 +21,11 @@ _SUFFIXES = (
     "pbm pfm pgm png pnm ppm qoi tga tif tiff btf webp"
 )
 IMAGE_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+# Camera raws and the sidecars of GDAL start like a TIFF, and usually lie beside the real picture.
+_LOOKALIKES = frozenset(
+    f".{suffix}"
+    for suffix in ("3fr", "arw", "cr2", "dng", "nef", "nrw", "pef", "srw", "msk", "ovr")
+)
 
 SIGNATURE_BYTES = 64
 # The names are those of Pillow's plugins. AVIF comes before HEIF, whose brands it also lists.
@@ -49,8 +54,9 @@ def format_of(start: bytes) -> str | None:
 def looks_like_image(path: StrPath) -> bool:
     """Whether a folder walk should take this file: by its suffix, or else by its first bytes."""
     file = Path(path)
-    if file.suffix.lower() in IMAGE_SUFFIXES:
-        return True
+    suffix = file.suffix.lower()
+    if suffix in IMAGE_SUFFIXES or suffix in _LOOKALIKES:
+        return suffix in IMAGE_SUFFIXES
     try:
         if not file.is_file():  # Opening a pipe would wait for ever.
             return False

@@ -1,0 +1,109 @@
+"""Finding the plain backdrop around a specimen."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.kernels import raster
+from meanseg.picture import Picture
+
+Floats = NDArray[np.float64]
+
+# How far, in 8-bit steps on any channel, the backdrop may stray from its colour. Between these,
+# the tolerance follows the noise and shading that the border shows.
+LEAST_TOLERANCE, MOST_TOLERANCE = 12, 40
+LEAST_BORDER_SHARE = 1 / 3
+"""With less of the border in one colour, `auto` takes it that the picture has no backdrop."""
+_CANDIDATES, _BORDER_SAMPLES = 64, 4096
+_FLOODED = 2
+
+
+def foreground(picture: Picture, background: str) -> NDArray[np.bool_] | None:
+    """H x W, false on the backdrop of colour `auto` or `#rrggbb`. None if there is none."""
+    named = None if background == "auto" else _named_colour(picture, background)
+    border = _border(picture)
+    if not len(border):
+        return None
+    step = _step(picture)
+    colour = _commonest(border, step) if named is None else named
+    distances = np.abs(border - colour).max(axis=1)
+    near = distances[distances <= MOST_TOLERANCE * step]
+    if not len(near) or (named is None and len(near) < LEAST_BORDER_SHARE * len(border)):
+        return None
+    spread = 2 * float(np.quantile(near, 0.9))
+    tolerance = min(max(spread, LEAST_TOLERANCE * step), MOST_TOLERANCE * step)
+    state = _within(picture, colour - tolerance, colour + tolerance).view(np.uint8)
+    runs = len(state) + np.count_nonzero(state[:, 1:] > state[:, :-1])
+    raster.flood_from_border(state, np.empty((runs, 3), np.int32))
+    return np.not_equal(state, _FLOODED)
+
+
+def _border(picture: Picture) -> Floats:
+    """Up to a few thousand of the valid pixels on the picture's edge, n x C."""
+
+    def edge(array: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([array[0], array[-1], array[1:-1, 0], array[1:-1, -1]])
+
+    border = edge(picture.pixels)
+    if picture.valid is not None:
+        border = border[edge(picture.valid)]
+    return border[:: len(border) // _BORDER_SAMPLES + 1].astype(np.float64)
+
+
+def _extent(picture: Picture) -> tuple[float, float]:
+    pixels = picture.pixels if picture.valid is None else picture.pixels[picture.valid]
+    return float(pixels.min()), float(pixels.max())
+
+
+def _step(picture: Picture) -> float:
+    """One 8-bit step. Deep data often fill little of their range, so their own span counts."""
+    if picture.pixels.dtype == np.uint8:
+        return 1.0
+    low, high = _extent(picture)
+    return (high - low) / 255
+
+
+def _named_colour(picture: Picture, name: str) -> Floats:
+    rgb = np.array(list(bytes.fromhex(name[1:])), np.float64)
+    if picture.channels != 3:
+        if np.ptp(rgb):
+            raise InputError(
+                f"--background {name} needs three bands, and the picture has {picture.channels}: "
+                "give a grey or auto"
+            )
+        rgb = np.full(picture.channels, rgb[0])
+    if picture.range:
+        low, high = picture.range
+    else:
+        least, most = _extent(picture)
+        low, high = 0, 1 if picture.pixels.dtype.kind == "f" and 0 <= least <= most <= 1 else 255
+    return low + rgb * (high - low) / 255
+
+
+def _commonest(border: Floats, step: float) -> Floats:
+    """The middle of the largest group of like colours."""
+    candidates = np.unique(border, axis=0)
+    candidates = candidates[:: len(candidates) // _CANDIDATES + 1]
+    reach = 2 * LEAST_TOLERANCE * step
+    groups = [np.abs(border - candidate).max(axis=1) <= reach for candidate in candidates]
+    return np.asarray(np.median(border[max(groups, key=np.count_nonzero)], axis=0))
+
+
+def _within(picture: Picture, low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Where the flood may pass: pixels between two colours, and those that are out already."""
+    pixels = picture.pixels
+    bounds = np.array([low, high])
+    if pixels.dtype.kind != "f":  # Comparing in the samples' own type is several times faster.
+        limits = np.iinfo(pixels.dtype)
+        bounds = np.clip(
+            [np.ceil(low), np.floor(high)], limits.min, np.nextafter(limits.max + 1.0, 0)
+        )
+    within = np.ones(picture.shape, bool)
+    for channel, (least, most) in enumerate(bounds.astype(pixels.dtype).T):
+        values = np.ascontiguousarray(pixels[..., channel])
+        within &= (values >= least) & (values <= most)
+    return within if picture.valid is None else within | ~picture.valid

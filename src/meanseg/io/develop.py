@@ -1,0 +1,195 @@
+"""From a frame of stored samples to the picture that a viewer shows.
+
+Every step is local to a pixel, so a window of a file develops to the same values as the whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.io import profiles
+from meanseg.io.formats.frame import Bands, Frame, upright
+from meanseg.io.reading import Reading
+from meanseg.picture import Picture, Range
+
+Valid = NDArray[np.bool_] | None
+
+
+def develop(frame: Frame, reading: Reading, page: int | None = None) -> Picture:
+    """Resolve colours, pick bands, turn upright, and find the pixels that the file leaves out.
+
+    The samples of a frame with a profile may be converted in place.
+    """
+    frame.samples = _computable(frame.samples)
+    valid = both(frame.valid, has_data(frame, reading.bands))
+    frame = _resolved(frame)
+    channels, alpha = _chosen(frame, reading.bands)
+    if alpha is not None:
+        valid = both(valid, frame.samples[..., alpha] > 0)
+    pixels = packed(upright(_pick(frame.samples, channels), frame.orientation))
+    valid = both(None if valid is None else upright(valid, frame.orientation), finite(pixels))
+    return Picture(
+        pixels,
+        _tidy(valid),
+        reading.range or _declared_range(frame),
+        tuple([channel + 1 for channel in channels]),
+        None if alpha is None else alpha + 1,
+        page,
+        frame.georeference,
+    )
+
+
+def restricted(picture: Picture, keep: Valid) -> Picture:
+    """The picture with only those of its pixels still valid that are to be kept."""
+    return picture if keep is None else replace(picture, valid=_tidy(both(picture.valid, keep)))
+
+
+def _tidy(valid: Valid) -> Valid:
+    return None if valid is None or valid.all() else np.ascontiguousarray(valid)
+
+
+def both(first: Valid, second: Valid) -> Valid:
+    """The pixels that are valid in both, where None stands for all."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
+
+
+def packed(view: NDArray[Any]) -> NDArray[Any]:
+    """An H x W x C view in C order, copied only if it is not so already."""
+    if view.flags.c_contiguous:
+        return view
+    from meanseg.kernels import raster
+
+    out = np.empty(view.shape, view.dtype)
+    word = f"u{view.itemsize}"
+    raster.gather(view.view(word), out.view(word))
+    return out
+
+
+def finite(samples: NDArray[Any]) -> Valid:
+    """Where no channel is NaN or infinite."""
+    if samples.dtype.kind != "f":
+        return None
+    good = np.isfinite(samples)
+    return None if good.all() else np.logical_and.reduce(np.moveaxis(good, 2, 0).copy())
+
+
+def has_data(frame: Frame, bands: Bands) -> Valid:
+    """Where some used band, as it is stored, differs from the no-data value."""
+    if frame.nodata is None:
+        return None
+    mixed = frame.model in ("palette", "cmyk", "lab")
+    channels, _ = _chosen(frame, None if mixed else bands)
+    found = np.zeros(frame.samples.shape[:2], bool)
+    for channel in channels:
+        found |= frame.samples[..., channel] != frame.nodata
+    return found
+
+
+def _computable(samples: NDArray[Any]) -> NDArray[Any]:
+    """Aligned samples in native byte order, of a type that kernels know."""
+    dtype = samples.dtype
+    if dtype.kind == "b":
+        return np.where(samples, np.uint8(255), np.uint8(0))
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return samples.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    if dtype.isnative and samples.flags.aligned:
+        return samples
+    return samples.astype(dtype.newbyteorder("="), order="C")
+
+
+def _declared_range(frame: Frame) -> Range | None:
+    dtype = frame.samples.dtype
+    if dtype.kind != "u" or dtype.itemsize > 2:
+        return None
+    return 0.0, float(frame.white or 256**dtype.itemsize - 1)
+
+
+def _chosen(frame: Frame, bands: Bands) -> tuple[Sequence[int], int | None]:
+    """The channels to segment, and the one that serves as alpha."""
+    count, alpha = frame.samples.shape[2], frame.alpha
+    if not bands:
+        return range(count) if alpha is None else [c for c in range(count) if c != alpha], alpha
+    if max(bands) > count:
+        raise InputError(f"--bands asks for band {max(bands)}, but the picture has only {count}")
+    return [band - 1 for band in bands], None if alpha is None or alpha + 1 in bands else alpha
+
+
+def _pick(samples: NDArray[Any], channels: Sequence[int]) -> NDArray[Any]:
+    """Some channels; as a view if they are evenly spaced, which most choices are."""
+    if channels == range(samples.shape[2]):
+        return samples
+    step = channels[1] - channels[0] if len(channels) > 1 else 1
+    if step and list(channels) == list(range(channels[0], channels[-1] + step, step)):
+        return samples[..., channels[0] :: step][..., : len(channels)]
+    return samples[..., channels]
+
+
+def _resolved(frame: Frame) -> Frame:
+    """The frame with its leading channels as grey or sRGB, and with straight alpha."""
+    if frame.model == "bands":
+        return frame
+    if frame.premultiplied and frame.alpha:
+        frame = _with_colours(frame, _straightened(frame, frame.alpha), frame.alpha)
+    samples = frame.samples
+    if (palette := frame.palette) is not None:
+        frame = _with_colours(frame, palette.take(samples[..., 0], axis=0), 1)
+        frame = replace(frame, white=None, alpha=3 if palette.shape[1] == 4 else frame.alpha)
+    elif frame.model == "negative":
+        frame = _with_colours(frame, samples.dtype.type(frame.full) - samples[..., :1], 1)
+    elif frame.model == "lab":
+        bytes_ = (samples[..., :3] >> 8 * (samples.itemsize - 1)).astype(np.uint8)
+        rgb = profiles.lab_to_srgb(bytes_) * samples.dtype.type(frame.full // 255)
+        return _with_colours(frame, rgb, 3)
+    return _in_srgb(frame)
+
+
+def _in_srgb(frame: Frame) -> Frame:
+    count = {"grey": 1, "negative": 1, "cmyk": 4}.get(frame.model, 3)
+    samples, converted = frame.samples, None
+    bands = samples.shape[2] - (frame.alpha is not None)
+    profile = frame.profile if (count > 1 or bands == 1) and _holds_colours(samples) else None
+    if profile and profiles.changes_colours(profile, count):
+        converted = profiles.to_srgb(packed(samples[..., :count]), profile, frame.full)
+    if converted is None and frame.model == "cmyk":
+        converted = _without_inks(samples, int(frame.full))
+    return frame if converted is None else _with_colours(frame, converted, count)
+
+
+def _holds_colours(samples: NDArray[Any]) -> bool:
+    """Signed and 32-bit integers are measurements, to which no profile applies."""
+    return samples.dtype.kind == "f" or samples.dtype in (np.uint8, np.uint16)
+
+
+def _without_inks(inks: NDArray[Any], full: int) -> NDArray[Any]:
+    """CMYK with no profile: each ink, and black, takes its share of the light."""
+    rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
+    light = full - inks[..., 3].astype(f"u{2 * inks.itemsize}")
+    for channel in range(3):
+        rgb[..., channel] = ((full - inks[..., channel]) * light + full // 2) // full
+    return rgb
+
+
+def _straightened(frame: Frame, alpha: int) -> NDArray[Any]:
+    """The channels before alpha, divided by it."""
+    opacity = frame.samples[..., alpha : alpha + 1]
+    scale = np.float32(frame.full) / np.where(opacity > 0, opacity, frame.full).astype(np.float32)
+    colours: NDArray[Any] = frame.samples[..., :alpha] * scale
+    if opacity.dtype.kind != "f":
+        np.minimum(np.rint(colours, out=colours), frame.full, out=colours)
+    return colours.astype(opacity.dtype, copy=False)
+
+
+def _with_colours(frame: Frame, colours: NDArray[Any], replaced: int) -> Frame:
+    """The frame with `colours` in place of its first `replaced` channels."""
+    rest = frame.samples[..., replaced:]
+    samples = np.concatenate([colours, rest], axis=2) if rest.shape[2] else colours
+    alpha = None if frame.alpha is None else frame.alpha + colours.shape[2] - replaced
+    return replace(frame, samples=samples, alpha=alpha)

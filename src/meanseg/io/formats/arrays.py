@@ -1,0 +1,54 @@
+"""Arrays passed in Python, which have no header to say what their channels are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.io.formats.frame import Bands, Frame
+
+# An array of 3 or 4 rows with more channels than this has its channels first.
+_PLAUSIBLE_CHANNELS = 32
+
+
+def frame_of(source: Any, bands: Bands = None) -> Frame:
+    """The samples of an H x W or H x W x C array, or of anything NumPy makes one from."""
+    try:
+        samples = np.asarray(source)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"the picture is not an array of numbers ({error})") from error
+    _check(samples, bands)
+    frame = Frame(samples if samples.ndim == 3 else samples[..., None])
+    if type(source) is not np.ndarray and isinstance(source, np.ma.MaskedArray):
+        hidden = np.atleast_3d(np.ma.getmaskarray(source))
+        used = [band - 1 for band in bands or () if band <= hidden.shape[2]]
+        frame.valid = ~np.any(hidden[..., used] if used else hidden, axis=2)
+    if frame.samples.shape[2] == 4 and _ends_with_alpha(frame):
+        frame.alpha = 3
+    return frame
+
+
+def _check(samples: NDArray[Any], bands: Bands) -> None:
+    if samples.dtype.kind not in "buif":
+        raise InputError(f"a picture is a path or an array of real numbers, not of {samples.dtype}")
+    shape = samples.shape
+    if len(shape) not in (2, 3):
+        raise InputError(f"a picture is H x W or H x W x C, not of shape {shape}")
+    if len(shape) == 3 and shape[0] in (3, 4) and shape[2] > _PLAUSIBLE_CHANNELS and not bands:
+        raise InputError(
+            f"an array of shape {shape} seems to have its channels first: "
+            "pass np.moveaxis(array, 0, -1), or else name its bands"
+        )
+
+
+def _ends_with_alpha(frame: Frame) -> bool:
+    """Four bytes are RGBA. In deeper data, the fourth is as often infrared, so it has to show."""
+    last = frame.samples[..., 3]
+    if last.dtype == np.uint8:
+        return True
+    if last.dtype.kind == "b" or last.size == 0 or last.max() != frame.full:
+        return False
+    return bool(2 * np.count_nonzero((last == 0) | (last == frame.full)) > last.size)

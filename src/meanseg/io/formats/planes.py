@@ -1,0 +1,119 @@
+"""Any rectangle of a TIFF image, decoded from just the tiles or strips that it meets."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.io.formats.frame import TRUNCATED
+
+Window = tuple[int, int, int, int]
+"""Top, left, height and width."""
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Where the tiles or strips of some bands lie in the file."""
+
+    offsets: Sequence[int]
+    sizes: Sequence[int]
+    first_index: int
+    """The number that the first of them has in its image file directory."""
+
+
+class Raster:
+    """The planes of one picture, all stored as the tifffile page `key` describes."""
+
+    def __init__(self, key: Any, directories: Sequence[tuple[Sequence[int], Sequence[int]]]):
+        """Take the offsets and byte counts of each directory that holds some of the bands."""
+        planes, depth, self.height, self.width, self.interleaved = key.shaped
+        if depth > 1:
+            raise InputError("TIFF volumes with tiles in depth are not supported")
+        if key.dtype is None or key.dtype.kind not in "buif":
+            raise InputError(f"TIFF samples of type {key.dtype or 'unknown'} are not supported")
+        self.dtype = np.dtype(np.uint8 if key.dtype.kind == "b" else key.dtype)
+        self.tile_height = key.tilelength if key.is_tiled else min(key.rowsperstrip, self.height)
+        self.tile_width = key.tilewidth if key.is_tiled else self.width
+        self.across = -(-self.width // self.tile_width)
+        count = self.across * -(-self.height // self.tile_height)
+        self.planes = [
+            Plane(offsets[start : start + count], sizes[start : start + count], start)
+            for offsets, sizes in directories
+            for start in range(0, planes * count, count)
+        ]
+        self.channels = len(self.planes) * self.interleaved
+        self.pixel_bytes = self.channels * self.dtype.itemsize
+        self.plain_rows = (
+            not key.is_tiled
+            and (key.compression, key.predictor, key.fillorder) == (1, 1, 1)
+            and key.bitspersample == 8 * self.dtype.itemsize
+        )
+        """Whether rows can be read one by one, however long the strips are."""
+        self._swapped = not self.dtype.newbyteorder(key.parent.byteorder).isnative
+        self._decode = key.decode
+        self._jpeg = {"jpegtables": key.jpegtables, "jpegheader": key.jpegheader}
+
+    def end(self) -> int:
+        """The size that the file must have to hold all the samples."""
+        return max(max(np.add(plane.offsets, plane.sizes), default=0) for plane in self.planes)
+
+    def read(
+        self, stream: BinaryIO, window: Window, blank: Any = 0, used: Collection[int] | None = None
+    ) -> NDArray[Any]:
+        """The window as an H x W x C array, with `blank` where a sparse file has no tile.
+
+        Planes that hold none of the `used` channels are left unread, as zeros.
+        """
+        _, _, height, width = window
+        out = np.zeros((len(self.planes), height, width, self.interleaved), self.dtype)
+        wanted = None if used is None else {channel // self.interleaved for channel in used}
+        for number, plane in enumerate(self.planes):
+            if wanted is None or number in wanted:
+                self._read_plane(stream, plane, window, blank, out[number])
+        return np.moveaxis(out, 0, 2).reshape(height, width, self.channels)
+
+    def _read_plane(
+        self, stream: BinaryIO, plane: Plane, window: Window, blank: Any, out: NDArray[Any]
+    ) -> None:
+        top, left, height, width = window
+        rows = _overlaps(top, height, self.tile_height)
+        columns = _overlaps(left, width, self.tile_width)
+        for (row, from_y, to_y), (column, from_x, to_x) in itertools.product(rows, columns):
+            index = row * self.across + column
+            offset, size = plane.offsets[index], plane.sizes[index]
+            if not (offset and size):
+                out[to_y, to_x] = blank
+            elif self.plain_rows:
+                self._read_rows(stream, offset, from_y.start, from_x.start, out[to_y, to_x])
+            else:
+                stream.seek(offset)
+                tile = self._decode(stream.read(size), plane.first_index + index, **self._jpeg)[0]
+                out[to_y, to_x] = tile[0, from_y, from_x]
+
+    def _read_rows(self, stream: Any, offset: int, y: int, x: int, out: NDArray[Any]) -> None:
+        """Fill `out` from row y and column x of an uncompressed strip."""
+        pixel = out[0, 0].nbytes
+        for number, run in enumerate([out] if out.shape[1] == self.width else out):
+            stream.seek(offset + ((y + number) * self.width + x) * pixel)
+            if stream.readinto(run) < run.nbytes:
+                raise InputError(TRUNCATED)
+        if self._swapped:
+            out.byteswap(inplace=True)
+
+
+def _overlaps(start: int, length: int, step: int) -> list[tuple[int, slice, slice]]:
+    """For each tile along one axis of a window: its number, and the overlap in tile and window."""
+    overlaps = []
+    for number in range(start // step, -(-(start + length) // step)):
+        origin = number * step
+        low, high = max(origin, start), min(origin + step, start + length)
+        overlaps.append(
+            (number, slice(low - origin, high - origin), slice(low - start, high - start))
+        )
+    return overlaps

@@ -1,0 +1,134 @@
+"""Pixel passes of the reader: turning, colour profiles and the backdrop's flood fill."""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+Word = cython.fused_type(uint8_t, uint16_t, uint32_t, uint64_t)
+
+BLOCK = cython.declare(cython.Py_ssize_t, 128)
+ONE = cython.declare(int32_t, 1 << 14)
+OPEN = cython.declare(uint8_t, 1)
+FLOODED = cython.declare(uint8_t, 2)
+
+
+def gather(source: cython.const[Word][:, :, :], target: Word[:, :, ::1]) -> None:
+    """Copy an H x W x C view of any strides, in blocks so that a turned one stays in cache."""
+    height: cython.Py_ssize_t = source.shape[0]
+    width: cython.Py_ssize_t = source.shape[1]
+    channels: cython.Py_ssize_t = source.shape[2]
+    size: cython.Py_ssize_t = cython.sizeof(source[0, 0, 0])
+    across: cython.Py_ssize_t = source.strides[1] // size
+    deep: cython.Py_ssize_t = source.strides[2] // size
+    run: cython.Py_ssize_t = BLOCK if abs(source.strides[1]) > abs(source.strides[0]) else width
+    block: cython.Py_ssize_t
+    left: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    x: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    pixel: cython.pointer[cython.const[Word]]
+    out: cython.pointer[Word]
+    with cython.nogil:
+        for block in range((width + run - 1) // run):
+            left = block * run
+            for y in range(height):
+                pixel = cython.address(source[y, left, 0])
+                out = cython.address(target[y, left, 0])
+                for x in range(min(run, width - left)):
+                    if channels == 3:
+                        out[0], out[1], out[2] = pixel[0], pixel[deep], pixel[2 * deep]
+                    else:
+                        for c in range(channels):
+                            out[c] = pixel[c * deep]
+                    pixel += across
+                    out += channels
+
+
+def mix_light(
+    source: cython.const[uint8_t][:, ::1],
+    shares: cython.const[int32_t][:, :, ::1],
+    encode: cython.const[uint8_t][::1],
+    target: uint8_t[:, ::1],
+) -> None:
+    """Convert n x 3 pixels between two RGB spaces. `target` may be `source`.
+
+    `shares[c, v]` is the light, with 28 fractional bits and padded to four numbers, that value v
+    of channel c adds to each output channel. `encode` maps light with 14 bits to a value.
+    """
+    pixel: cython.pointer[cython.const[uint8_t]] = cython.address(source[0, 0])
+    table: cython.pointer[cython.const[int32_t]] = cython.address(shares[0, 0, 0])
+    values: cython.pointer[cython.const[uint8_t]] = cython.address(encode[0])
+    out: cython.pointer[uint8_t] = cython.address(target[0, 0])
+    red: cython.pointer[cython.const[int32_t]]
+    green: cython.pointer[cython.const[int32_t]]
+    blue: cython.pointer[cython.const[int32_t]]
+    one: int32_t = ONE
+    light: int32_t
+    i: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(source.shape[0]):
+            red = table + 4 * pixel[0]
+            green = table + 4 * (256 + pixel[1])
+            blue = table + 4 * (512 + pixel[2])
+            for c in range(3):
+                light = (red[c] + green[c] + blue[c] + one // 2) >> 14
+                out[c] = values[min(max(light, 0), one)]
+            pixel += 3
+            out += 3
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _flood_runs(
+    row: cython.pointer[uint8_t],
+    width: int64_t,
+    start: int64_t,
+    stop: int64_t,
+    y: int64_t,
+    stack: cython.pointer[int32_t],
+) -> cython.pointer[int32_t]:
+    """Flood each open run of the row that meets start:stop, push it, and return the new top."""
+    x: int64_t = start
+    left: int64_t
+    while x < stop:
+        if row[x] == OPEN:
+            left = x
+            while left > 0 and row[left - 1] == OPEN:
+                left -= 1
+            x = left
+            while x < width and row[x] == OPEN:
+                row[x] = FLOODED
+                x += 1
+            stack[0], stack[1], stack[2] = y, left, x
+            stack += 3
+        x += 1
+    return stack
+
+
+def flood_from_border(state: uint8_t[:, ::1], room: int32_t[:, ::1]) -> None:
+    """Turn to 2 every 1 that is 4-connected to the border through 1s.
+
+    `room` has three columns, and a row for each horizontal run of 1s.
+    """
+    height: int64_t = state.shape[0]
+    width: int64_t = state.shape[1]
+    bottom: cython.pointer[int32_t] = cython.address(room[0, 0])
+    top: cython.pointer[int32_t] = bottom
+    row: cython.pointer[uint8_t]
+    y: int64_t
+    start: int64_t
+    stop: int64_t
+    with cython.nogil:
+        for y in range(height):
+            row = cython.address(state[y, 0])
+            top = _flood_runs(row, width, 0, width if y == 0 or y == height - 1 else 1, y, top)
+            top = _flood_runs(row, width, width - 1, width, y, top)
+        while top != bottom:
+            top -= 3
+            y, start, stop = top[0], top[1], top[2]
+            row = cython.address(state[y, 0])
+            if y > 0:
+                top = _flood_runs(row - width, width, start, stop, y - 1, top)
+            if y < height - 1:
+                top = _flood_runs(row + width, width, start, stop, y + 1, top)
