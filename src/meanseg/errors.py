@@ -20,3 +20,8 @@ class OutputError(MeansegError):
 def needs_extra(what: str, extra: str) -> str:
     """The message for a feature whose optional library is not installed."""
     return f'{what} needs the {extra} extra: in the meanseg checkout, run pip install ".[{extra}]"'
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters and undecodable bytes spelled out, for display."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

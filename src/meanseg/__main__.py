@@ -1,0 +1,5 @@
+"""`python -m meanseg` is the command."""
+
+from meanseg.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""From the paths that a user gives to the pictures that they mean."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path, PurePath
+
+from meanseg.batch.ledger import is_result
+from meanseg.errors import InputError, UsageError
+from meanseg.io.reading import IMAGE_SUFFIXES, Reading, looks_like_image
+
+_COMPANION_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A picture file, or a path that cannot give any."""
+
+    path: Path
+    """As given, or as reached from a given folder."""
+    within: PurePath
+    """Its path below that folder; for a file given by itself, its name."""
+    problem: str | None = None
+
+    def reading(self, reading: Reading) -> Reading:
+        """`reading` for this input: with its own mask out of a folder of them.
+
+        Raises `InputError` if the input has a problem, or no mask.
+        """
+        if self.problem:
+            raise InputError(self.problem)
+        return (
+            replace(reading, mask=self.companion(reading.mask, "mask")) if reading.mask else reading
+        )
+
+    def companion(self, given: Path, what: str) -> Path:
+        """`given` if it is a file, else this input's counterpart in the folder `given`."""
+        if not given.is_dir():
+            return given
+        folders = [part for part in self.path.parent.parts if part not in (self.path.anchor, "..")]
+        for start in range(len(folders) - len(self.within.parent.parts) + 1):
+            found = _by_stem(given.joinpath(*folders[start:])).get(self.path.stem, [])
+            found = [path for path in found if not path.samefile(self.path)]
+            found = [path for path in found if path.name == self.path.name] or found
+            if len(found) > 1:
+                raise InputError(f"its {what} could be {found[0]} or {found[1]}: keep one")
+            if found:
+                return found[0]
+        raise InputError(f"it has no {what}: looked for {given / self.within.with_suffix('.*')}")
+
+
+def find_inputs(paths: Iterable[Path]) -> list[Input]:
+    """The pictures at `paths`, in order and each once. `-` stands for the paths on stdin."""
+    _by_stem.cache_clear()
+    inputs: dict[str, Input] = {}
+    for path in _with_stdin(paths):
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on names that are too long.
+            nothing = [Input(path, PurePath(), "the folder holds no picture")]
+            found = list(_walk(path, PurePath(), set())) or nothing
+        else:
+            found = [Input(path, PurePath(path.name))]
+        for item in found:
+            inputs.setdefault(os.path.join(_real(item.path.parent), item.path.name), item)  # noqa: PTH118
+    if not inputs:
+        raise InputError("stdin named no path")
+    return list(inputs.values())
+
+
+def check_exists(option: str, path: Path | None) -> None:
+    """Refuse, before any work, an option that names nothing."""
+    if path is not None and not path.exists():
+        raise UsageError(f"{option}: there is no file or folder {path}")
+
+
+_real = lru_cache(maxsize=64)(os.path.realpath)
+
+
+def _with_stdin(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        if str(path) != "-":
+            yield path
+            continue
+        listing = sys.stdin.buffer.read().removeprefix("\N{BYTE ORDER MARK}".encode())
+        lines = listing.split(b"\0") if b"\0" in listing else listing.splitlines()
+        yield from (Path(os.fsdecode(line)) for line in lines if line.strip())
+
+
+def _walk(folder: Path, within: PurePath, seen: set[str]) -> Iterator[Input]:
+    """Folders come by name, those behind links last, and none twice."""
+    real = os.path.realpath(folder)
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: (entry.is_symlink(), entry.name))
+    except OSError as error:
+        yield Input(folder, within, f"cannot list the folder: {error.strerror}")
+        return
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith("."):
+            continue
+        if os.path.isdir(entry):  # noqa: PTH112 - DirEntry.is_dir raises on a link to itself.
+            yield from _walk(path, within / entry.name, seen)
+        elif looks_like_image(path) and not is_result(path):
+            yield Input(path, within / entry.name)
+
+
+@lru_cache(maxsize=256)
+def _by_stem(folder: Path) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for path in sorted(folder.glob("*")):
+        if path.suffix.lower() in _COMPANION_SUFFIXES:
+            files.setdefault(path.stem, []).append(path)
+    return files

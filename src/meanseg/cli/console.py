@@ -1,0 +1,125 @@
+"""Talking to the terminal: results on stdout, progress and errors on stderr."""
+
+from __future__ import annotations
+
+import json
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+from meanseg.errors import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.progress import Progress
+
+_SECONDS_BEFORE_BAR = 0.4
+
+
+def _console(*, stderr: bool) -> Console:
+    from rich.console import Console
+
+    # Strings are never markup, so a file's name can go anywhere. Style them with `rich.text.Text`.
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def show(*items: RenderableType) -> None:
+    """Print results. Pass names through `printable` first; lines of text are never wrapped."""
+    from rich.text import Text
+
+    console = _console(stderr=False)
+    with Bar.lifted():
+        for item in items:
+            console.print(item, soft_wrap=isinstance(item, str | Text))
+
+
+def show_json(record: dict[str, Any]) -> None:
+    """Print one line of JSON."""
+    with Bar.lifted():
+        print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def complain(message: str) -> None:
+    """Print an error or a notice."""
+    with Bar.lifted():
+        print(f"meanseg: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def show_failure(source: str, error: str, *, as_json: bool) -> None:
+    """Report an input that failed."""
+    complain(f"{source}: {error}")
+    if as_json:
+        show_json({"source": source, "error": error})
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+class Bar:
+    """A progress bar that appears on a terminal once work has gone on for a moment.
+
+    Use it as a context manager, and call it with the share done, from any thread.
+    """
+
+    _lock = threading.RLock()
+    _showing: Progress | None = None
+
+    def __init__(self, description: str) -> None:
+        self._description, self._share, self._is_over = printable(description), 0.0, False
+        self._timer = threading.Timer(_SECONDS_BEFORE_BAR, self._appear)
+
+    def __call__(self, share: float) -> None:
+        self._share = share
+        if progress := Bar._showing:
+            progress.update(progress.task_ids[0], completed=share)
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            self._timer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        with self._lock:
+            self._is_over = True
+            if Bar._showing:
+                Bar._showing.stop()
+                Bar._showing = None
+
+    def _appear(self) -> None:
+        from rich import progress as rich
+
+        progress = rich.Progress(
+            rich.TextColumn("{task.description}", markup=False),
+            rich.BarColumn(),
+            rich.TaskProgressColumn(),
+            rich.TimeElapsedColumn(),
+            console=_console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        progress.add_task(self._description, total=1, completed=self._share)
+        with self._lock:
+            if not self._is_over:
+                progress.start()
+                Bar._showing = progress
+
+    @classmethod
+    @contextmanager
+    def lifted(cls) -> Iterator[None]:
+        """Take any bar off the screen while something is printed."""
+        with cls._lock:
+            if cls._showing:
+                cls._showing.stop()
+            yield
+            if cls._showing:
+                cls._showing.start()
