@@ -36,4 +36,8 @@ _BALL = _COLOUR | {"kernel", "fuse"}
 METHODS: dict[str, Method] = {
     "alpha": Method("α-MeanShift++", "grid", "grid", _GRID | {"kappa", "gamma"}),
     "mspp": Method("MeanShift++", "grid", "grid", _GRID, {"kappa": 0.0}),
+    "meanshift": Method("blurring mean shift", "ball", "meanshift", _BALL | {"tol"}),
+    "gms": Method("general mean shift", "ball", "gms", _BALL),
+    "pams": Method("path-assigned mean shift", "ball", "pams", _BALL | {"seed"}),
+    "zfms": Method("neighbourhood-consistency mean shift", "ball", "zfms", _BALL),
 }

@@ -1,0 +1,245 @@
+"""Window sums for a group of queries at once.
+
+The queries form a tree. Going down it, a point that is in the window of every query of a node is
+summed once for them all, one that is in none is dropped, and only the shell between is passed on.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import exp
+from cython.cimports.libc.string import memcpy
+
+FIRST = cython.declare(cython.int, 0)
+END = cython.declare(cython.int, 1)
+CHILD = cython.declare(cython.int, 2)
+FLAT = cython.declare(cython.int, 0)
+GAUSSIAN = cython.declare(cython.int, 1)
+DEPTH = cython.declare(cython.int, 48)
+"""Below this depth, which only contrived points reach, queries are answered one by one."""
+SHRINK = cython.declare(cython.double, 0.6)
+"""Sifting pays once a node's radius has fallen to this share of the last one sifted for."""
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _square(
+    a: cython.p_double, b: cython.p_double, d: cython.Py_ssize_t, limit: cython.double
+) -> cython.double:
+    """The squared distance between two points, or any number above `limit` if it is."""
+    j: cython.Py_ssize_t = 0
+    square: cython.double = 0
+    while j + 4 <= d and square <= limit:
+        first: cython.double = (a[j] - b[j]) ** 2 + (a[j + 2] - b[j + 2]) ** 2
+        square += first + ((a[j + 1] - b[j + 1]) ** 2 + (a[j + 3] - b[j + 3]) ** 2)
+        j += 4
+    while j < d and square <= limit:
+        square += (a[j] - b[j]) ** 2
+        j += 1
+    return square
+
+
+@cython.final
+@cython.cclass
+class _Descent:
+    points: cython.double[:, ::1]
+    weights: cython.double[::1]
+    rows: cython.int[::1]
+    queries: cython.double[:, ::1]
+    order: cython.int[::1]
+    nodes: cython.int[:, ::1]
+    balls: cython.double[:, ::1]
+    shared: cython.double[:, ::1]
+    sums: cython.double[:, ::1]
+    d: cython.Py_ssize_t
+    reach: cython.double
+    kernel: cython.int
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def descend(
+        self, node: cython.int, count: cython.Py_ssize_t, depth: cython.int, sifted: cython.double
+    ) -> cython.void:
+        """Answer a node, given the sum `shared[depth - 1]` and `count` undecided rows."""
+        d: cython.Py_ssize_t = self.d
+        total: cython.p_double = cython.address(self.shared[depth, 0])
+        memcpy(total, total - (d + 1), (d + 1) * cython.sizeof(cython.double))
+        ball: cython.p_double = cython.address(self.balls[node, 0])
+        first: cython.int = self.nodes[node, FIRST]
+        end: cython.int = self.nodes[node, END]
+        child: cython.int = self.nodes[node, CHILD]
+        plain: cython.bint = d == 3 and self.kernel == FLAT
+        if ball[d] <= SHRINK * sifted and end - first > 3:
+            sifted = ball[d]
+            outer: cython.double = (self.reach + sifted) ** 2
+            summing: cython.bint = sifted < self.reach and self.kernel == FLAT
+            inner: cython.double = (self.reach - sifted) ** 2 if summing else -1
+            if plain:
+                count = self.sift_plain(ball, count, inner, outer, total)
+            else:
+                count = self.sift(ball, count, inner, outer, total)
+        if child and count > 4 and depth < DEPTH:
+            self.descend(child, count, depth + 1, sifted)
+            self.descend(child + 1, count, depth + 1, sifted)
+        elif plain:
+            while first < end:
+                self.answer_plain(first, min(end - first, 32), count, total)
+                first += 32
+        else:
+            self.answer(first, end, count, total)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def sift(
+        self,
+        centre: cython.p_double,
+        count: cython.Py_ssize_t,
+        inner: cython.double,
+        outer: cython.double,
+        total: cython.p_double,
+    ) -> cython.Py_ssize_t:
+        """Sum the rows within `inner`, and move the others within `outer` to the front.
+
+        Both are squared distances. No row is lost, so the node's sibling can sift the same list.
+        """
+        i: cython.Py_ssize_t
+        kept: cython.Py_ssize_t = 0
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            square = _square(cython.address(self.points[row, 0]), centre, self.d, outer)
+            if square <= inner:
+                self.add(row, self.weights[row], total)
+            elif square <= outer:
+                self.rows[i], self.rows[kept] = self.rows[kept], row
+                kept += 1
+        return kept
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def answer(
+        self, first: cython.int, end: cython.int, count: cython.Py_ssize_t, total: cython.p_double
+    ) -> cython.void:
+        """Try every undecided row on every query from `first` to `end`."""
+        d: cython.Py_ssize_t = self.d
+        limit: cython.double = self.reach**2
+        i: cython.Py_ssize_t
+        q: cython.int
+        for q in range(first, end):
+            sums: cython.p_double = cython.address(self.sums[self.order[q], 0])
+            memcpy(sums, total, (d + 1) * cython.sizeof(cython.double))
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            point: cython.p_double = cython.address(self.points[row, 0])
+            for q in range(first, end):
+                square = _square(point, cython.address(self.queries[q, 0]), d, limit)
+                if square > limit:
+                    continue
+                weight: cython.double = self.weights[row]
+                if self.kernel != FLAT:
+                    u: cython.double = square / limit
+                    weight *= exp(-2 * u) if self.kernel == GAUSSIAN else 1 - u
+                self.add(row, weight, cython.address(self.sums[self.order[q], 0]))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add(self, row: cython.int, weight: cython.double, total: cython.p_double) -> cython.void:
+        j: cython.Py_ssize_t
+        point: cython.p_double = cython.address(self.points[row, 0])
+        for j in range(self.d):
+            total[j] += weight * point[j]
+        total[self.d] += weight
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def sift_plain(
+        self,
+        centre: cython.p_double,
+        count: cython.Py_ssize_t,
+        inner: cython.double,
+        outer: cython.double,
+        total: cython.p_double,
+    ) -> cython.Py_ssize_t:
+        """`sift` for three coordinates, without branches."""
+        i: cython.Py_ssize_t
+        kept: cython.Py_ssize_t = 0
+        cx, cy, cz = centre[0], centre[1], centre[2]
+        sx, sy, sz, mass = total[0], total[1], total[2], total[3]
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            point: cython.p_double = cython.address(self.points[0, 0]) + 3 * cython.cast(
+                cython.Py_ssize_t, row
+            )
+            x, y, z = point[0], point[1], point[2]
+            square = (x - cx) ** 2 + (y - cy) ** 2 + (z - cz) ** 2
+            inside: cython.int = square <= inner
+            weight: cython.double = self.weights[row] * inside
+            sx, sy, sz, mass = sx + weight * x, sy + weight * y, sz + weight * z, mass + weight
+            self.rows[i], self.rows[kept] = self.rows[kept], row
+            kept += (square <= outer) - inside
+        total[0], total[1], total[2], total[3] = sx, sy, sz, mass
+        return kept
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def answer_plain(
+        self,
+        first: cython.int,
+        size: cython.Py_ssize_t,
+        count: cython.Py_ssize_t,
+        total: cython.p_double,
+    ) -> cython.void:
+        """`answer` for the flat kernel and up to 32 queries of three coordinates, as vectors."""
+        at = cython.declare(cython.double[32][3])
+        sums = cython.declare(cython.double[32][4])
+        limit: cython.double = self.reach**2
+        lanes: cython.Py_ssize_t = (size + 1) // 2 * 2
+        i: cython.Py_ssize_t
+        j: cython.Py_ssize_t
+        q: cython.Py_ssize_t
+        for q in range(lanes):
+            for j in range(3):
+                at[j][q] = self.queries[first + min(q, size - 1), j]
+            for j in range(4):
+                sums[j][q] = total[j]
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            x, y, z = self.points[row, 0], self.points[row, 1], self.points[row, 2]
+            mass = self.weights[row]
+            for q in range(lanes):
+                square = (x - at[0][q]) ** 2 + (y - at[1][q]) ** 2 + (z - at[2][q]) ** 2
+                weight: cython.double = mass if square <= limit else 0
+                sums[0][q] += weight * x
+                sums[1][q] += weight * y
+                sums[2][q] += weight * z
+                sums[3][q] += weight
+        for q in range(size):
+            for j in range(4):
+                self.sums[self.order[first + q], j] = sums[j][q]
+
+
+def window_sums(points, weights, rows, total, group, reach: cython.double, kernel: cython.int):
+    """For each query of the tree `group`, its window's weighted sum and then its weight.
+
+    `rows` lists the `points` that may lie in a window, and is shuffled. `total` sums any others,
+    which lie in all of them.
+    """
+    descent: _Descent = _Descent()
+    descent.points, descent.weights, descent.rows = points, weights, rows
+    descent.queries, descent.order = group.points, group.order
+    descent.nodes, descent.balls = group.nodes, group.balls()
+    descent.d, descent.reach, descent.kernel = descent.points.shape[1], reach, kernel
+    shared = np.empty((DEPTH + 1, descent.d + 1))
+    shared[0] = total
+    descent.shared = shared
+    descent.sums = sums = np.empty((descent.queries.shape[0], descent.d + 1))
+    with cython.nogil:
+        descent.descend(0, descent.rows.shape[0], 1, 1e300)
+    return sums

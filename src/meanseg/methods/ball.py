@@ -1,0 +1,214 @@
+"""What the ball methods share: their units, and weighted points that can be searched by ball."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.crew import Crew
+from meanseg.errors import InputError
+from meanseg.kernels import ball_search, ball_sums, ball_tree
+from meanseg.methods.protocol import Points, Weights
+from meanseg.settings import KERNELS, Settings
+
+Reals = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+
+SLACK = 1e-10
+"""Lengths that differ by this share of the bandwidth are equal, so rounding decides nothing."""
+MAX_SPAN = 1e100
+"""In bandwidths. Squared distances stay finite."""
+
+_LEAF = 32
+_QUERY_LEAF = 16
+_GROUP = 4096
+_MOST_WORK = 5e8
+"""Queries times points times coordinates in one call of a kernel, which cannot be interrupted."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """The settings of a ball method, in the units that it works in.
+
+    Points are moved to near the origin, scaled until the bandwidth is about 1, and padded to
+    three coordinates. The scale is a power of two, so sums of whole numbers stay exact.
+    """
+
+    origin: Reals
+    exponent: int
+    bandwidth: float
+    kernel: int
+    """An index into `settings.KERNELS`."""
+
+    @classmethod
+    def around(cls, points: Points, settings: Settings) -> Window:
+        sample = points[:: len(points) // 101 + 1]
+        medians = np.sort(sample, axis=0)[len(sample) // 2]
+        bandwidth, exponent = math.frexp(settings.bandwidth)
+        return cls(medians, exponent, bandwidth, KERNELS.index(settings.kernel))
+
+    @property
+    def flat(self) -> bool:
+        return KERNELS[self.kernel] == "flat"
+
+    @property
+    def slack(self) -> float:
+        return SLACK * self.bandwidth
+
+    @property
+    def reach(self) -> float:
+        """The radius that takes in the window's edge."""
+        return self.bandwidth + self.slack
+
+    @property
+    def rest(self) -> float:
+        """A climb ends on a step that is shorter than this."""
+        return self.bandwidth / 1000 - self.slack
+
+    def length(self, given: float) -> float:
+        """A length in these units."""
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(given, -self.exponent))
+
+    def enter(self, points: Points) -> Points:
+        """Points in these units."""
+        n, d = points.shape
+        inside = np.zeros((n, max(d, 3)))
+        with np.errstate(over="ignore"):
+            np.subtract(points, self.origin, out=inside[:, :d])
+            np.ldexp(inside, -self.exponent, out=inside)
+        if not -MAX_SPAN < inside.min() <= inside.max() < MAX_SPAN:
+            raise InputError(
+                f"the values lie over {MAX_SPAN:g} bandwidths apart: "
+                "mask the outliers, or give a larger bandwidth"
+            )
+        return inside
+
+    def leave(self, points: Points) -> Points:
+        """Points in the caller's units."""
+        outside: Points = np.ldexp(points[:, : len(self.origin)], self.exponent) + self.origin
+        return outside
+
+
+def stage(crew: Crew, start: float, end: float) -> Crew:
+    """A crew for the part of a job between two shares of its progress."""
+    return replace(crew, progress=lambda share: crew.progress(start + share * (end - start)))
+
+
+def in_turns(resume: Callable[[int], int], count: int, crew: Crew) -> None:
+    """Run a kernel that works for a moment and returns how far it got, until it is done."""
+    turn = 0
+    while turn < count:
+        turn = resume(turn)
+        crew.progress(turn / count)
+
+
+def by_frequency(weights: Weights) -> Indices:
+    """Indices by falling weight; equal weights stay in order."""
+    rarity = weights.max() - weights
+    # NumPy sorts small integer types by radix, several times faster.
+    return np.argsort(rarity.astype(np.min_scalar_type(rarity.max())), kind="stable")
+
+
+def lengths(vectors: Points) -> Reals:
+    result: Reals = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return result
+
+
+def _tree(points: Points, leaf: int, crew: Crew) -> Any:
+    tree = ball_tree.Tree(points, leaf)
+    while tree.grow():
+        crew.progress(0)
+    return tree
+
+
+class _Group(NamedTuple):
+    """Queries that lie together, with the points that their windows may hold."""
+
+    members: Indices
+    queries: Points
+    rows: Indices
+    total: Reals
+
+
+class Cloud:
+    """Weighted points in a k-d tree. Its rows are the points in the tree's order."""
+
+    def __init__(self, points: Points, weights: NDArray[Any], window: Window, crew: Crew) -> None:
+        self.window = window
+        self.tree = _tree(points, _LEAF, crew)
+        self.order: Indices = np.asarray(self.tree.order)
+        """Each row's index among the points given."""
+        self.points: Points = np.asarray(self.tree.points)
+        self.weights: Reals = weights.take(self.order).astype(np.float64)
+        self.search = ball_search.Search(self.tree, self.weights)
+
+    def rows(self) -> Indices:
+        """The row of each of the points given."""
+        rows = np.empty_like(self.order)
+        rows[self.order] = np.arange(len(rows))
+        return rows
+
+    def shift(self, queries: Points, crew: Crew) -> tuple[Points, Reals]:
+        """The mean and the weight of the window around each query."""
+        if len(queries) <= _GROUP:
+            crew = replace(crew, threads=1)
+        means, weights = np.empty_like(queries), np.empty(len(queries))
+
+        def answer(group: _Group) -> int:
+            tree = _tree(group.queries, _QUERY_LEAF, Crew())
+            means[group.members], weights[group.members] = self._answer(group, tree)
+            return len(group.members)
+
+        done = 0
+        for count in crew.map(answer, self._groups(queries, np.arange(len(queries)), _GROUP, crew)):
+            done += count
+            crew.progress(done / len(queries))
+        return means, weights
+
+    def _groups(self, queries: Points, members: Indices, most: int, crew: Crew) -> Iterator[_Group]:
+        """Cut queries into groups that are soon answered, the same for any number of threads."""
+        tree = _tree(queries, most, crew)
+        queries, members = np.asarray(tree.points), members.take(tree.order)
+        boxes = np.asarray(tree.boxes)
+        for node, (first, end, child) in enumerate(np.asarray(tree.nodes)[: tree.size].tolist()):
+            if child:
+                continue
+            rows, total = self.search.near(boxes[node], self.window.reach, self.window.flat)
+            part = queries[first:end]
+            if part.size * len(rows) > _MOST_WORK and tree.size + most > 2:
+                yield from self._groups(part, members[first:end], len(part) // 2, crew)
+            else:
+                yield _Group(members[first:end], part, rows, total)
+
+    def _answer(self, group: _Group, tree: Any) -> tuple[Points, Reals]:
+        window = self.window
+        sums = ball_sums.window_sums(
+            self.points, self.weights, group.rows, group.total, tree, window.reach, window.kernel
+        )
+        weights = sums[:, -1:]
+        # Only rounding can leave a window empty. Its query then stays where it is.
+        means = np.divide(sums[:, :-1], weights, out=group.queries, where=weights > 0)
+        return means, weights[:, 0]
+
+    def cover(self, turns: Indices, radius: float, nearest: bool, crew: Crew) -> Indices:
+        """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.
+
+        It then joins the first of those, or the `nearest`. Returns each point's leader.
+        """
+        rows, slack = self.rows(), self.window.slack
+        turns = rows.take(turns)
+        owners, gaps = np.full(len(rows), -1, np.intc), np.full(len(rows), np.inf)
+        reach = min(radius + slack, 4 * MAX_SPAN * self.points.shape[1])
+        margin = slack if nearest else reach
+        in_turns(
+            lambda turn: self.search.cover(turns, turn, reach, margin, owners, gaps),
+            len(turns),
+            crew,
+        )
+        return self.order.take(owners.take(rows))

@@ -1,0 +1,53 @@
+"""The last step of every ball method: modes that lie close together become one class."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meanseg.crew import Crew
+from meanseg.methods.ball import Cloud, Indices, Reals, stage
+from meanseg.methods.protocol import Climb, Points
+from meanseg.settings import Settings
+
+_BITS = 34
+"""Weights and coordinates are compared to this many bits, so that rounding breaks no tie."""
+
+
+class Ends(NamedTuple):
+    """Where climbs came to rest."""
+
+    modes: Points
+    reached: Indices
+    """Each point's row of `modes`."""
+    iterations: int
+    converged: bool
+
+
+def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
+    """By falling window weight in `cloud`, keep each mode or join it to the nearest one kept."""
+    window = cloud.window
+    _, weights = cloud.shift(ends.modes, stage(crew, 0, 0.5))
+    turns = _ranking(ends.modes / window.bandwidth, weights)
+    radius = window.length(settings.bandwidth if settings.fuse is None else settings.fuse)
+    crew = stage(crew, 0.5, 1)
+    leaders = Cloud(ends.modes, weights, window, crew).cover(turns, radius, True, crew)
+    kept = turns[leaders[turns] == turns]
+    numbers = np.empty(len(leaders), np.int32)
+    numbers[kept] = np.arange(len(kept))
+    classes = numbers.take(leaders).take(ends.reached)
+    return Climb(classes, window.leave(ends.modes[kept]), ends.iterations, ends.converged)
+
+
+def _ranking(modes: Points, weights: Reals) -> Indices:
+    """Indices by falling weight, and then by ascending coordinates."""
+    fractions, exponents = np.frexp(weights)
+    weights = np.ldexp(np.rint(fractions * 2**_BITS), exponents)
+    return np.lexsort((*np.rint(modes * 2**_BITS).T[::-1], -weights))
+
+
+def renumber(leaders: Indices) -> tuple[Indices, Indices]:
+    """The points that lead themselves, and the place among those of each point's leader."""
+    leading = leaders == np.arange(len(leaders))
+    return np.flatnonzero(leading), (np.cumsum(leading) - 1).take(leaders)

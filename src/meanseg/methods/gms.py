@@ -1,0 +1,61 @@
+"""General mean shift: every point climbs the fixed data (Pooransingh et al., Algorithm 1)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from meanseg.crew import Crew
+from meanseg.kernels import ball_trails
+from meanseg.methods.ball import Cloud, Window, lengths, stage
+from meanseg.methods.fusing import Ends, fuse, renumber
+from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.settings import Settings
+
+
+def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+    """Move each point to its window's mean until it rests, and fuse the modes."""
+    window = Window.around(points, settings)
+    cloud = Cloud(window.enter(points), weights, window, stage(crew, 0, 0))
+    return climb_cloud(cloud, settings, crew)
+
+
+def climb_cloud(cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
+    """`climb`, for points that are already in a cloud."""
+    ends = _ascend(cloud, settings.max_iter, True, stage(crew, 0, 0.95))
+    if not ends.converged:
+        # A climb that follows another's trail cannot tell where the limit would have stopped it.
+        ends = _ascend(cloud, settings.max_iter, False, stage(crew, 0.95, 0.95))
+    ends = ends._replace(reached=ends.reached.take(cloud.rows()))
+    return fuse(ends, cloud, settings, stage(crew, 0.95, 1))
+
+
+def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> Ends:
+    """Step all climbs together. Of those that meet, one goes on and leads the others.
+
+    With `follow_trails` they also meet by coming to one place at different steps.
+    """
+    count, d = cloud.points.shape
+    trails = ball_trails.Trails(count, d)
+    places, modes = cloud.points, np.empty((count, d))
+    climbs = np.arange(count, dtype=np.intc)
+    leaders, lags, steps = climbs.copy(), np.zeros_like(climbs), np.zeros_like(climbs)
+    step, share = 0, 0.0
+    while len(climbs) and step < max_steps:
+        step += 1
+        before, share = share, share + (1 - share) * len(climbs) / count / (step + 4) ** 0.75
+        means, _ = cloud.shift(places, stage(crew, before, share))
+        moving = lengths(means - places) >= cloud.window.rest
+        resting = np.flatnonzero(~moving)
+        modes[climbs[resting]], steps[climbs[resting]] = means[resting], step
+        places, climbs = means.compress(moving, axis=0), climbs[moving]
+        ahead = trails.visit(places, climbs, step, 1 if follow_trails else step, leaders, lags)
+        places, climbs = places.take(ahead, axis=0), climbs[ahead]
+    modes[climbs], steps[climbs] = places, step
+    for _ in range(count.bit_length()):
+        further = leaders.take(leaders)
+        if np.array_equal(further, leaders):
+            break
+        leaders, lags = further, lags + lags.take(leaders)
+    longest = int((steps.take(leaders) + lags).max())
+    arrived, reached = renumber(leaders)
+    return Ends(modes[arrived], reached, longest, not len(climbs) and longest <= max_steps)

@@ -1,0 +1,42 @@
+"""Path-assigned mean shift (Pooransingh et al., Algorithm 2)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from meanseg.crew import Crew
+from meanseg.methods.ball import Cloud, Indices, Window, by_frequency, in_turns, stage
+from meanseg.methods.fusing import Ends, fuse, renumber
+from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.settings import Settings
+
+
+def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+    """Climb from one unassigned point after another; a path assigns all that its windows hold."""
+    window = Window.around(points, settings)
+    cloud = Cloud(window.enter(points), weights, window, stage(crew, 0, 0))
+    rows = cloud.rows()
+    turns = rows.take(_starts(weights, settings.seed))
+    owners = np.full(len(rows), -1, np.intc)
+    taken = np.zeros(cloud.tree.size, np.uint8)
+    places = cloud.points.copy()
+    steps, resting = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.uint8)
+    rules = window.reach, window.kernel, window.rest, settings.max_iter
+    in_turns(
+        lambda turn: cloud.search.follow(
+            turns, turn, *rules, owners, taken, places, steps, resting
+        ),
+        len(turns),
+        stage(crew, 0, 0.95),
+    )
+    starts, reached = renumber(owners)
+    ends = Ends(places[starts], reached.take(rows), int(steps.max()), bool(resting[starts].all()))
+    return fuse(ends, cloud, settings, stage(crew, 0.95, 1))
+
+
+def _starts(weights: Weights, seed: int | None) -> Indices:
+    """The order in which points may start a path."""
+    if seed is None:
+        return by_frequency(weights)
+    # Whichever points are left, the first of them in this race is that of a random pixel.
+    return np.argsort(np.random.default_rng(seed).exponential(size=len(weights)) / weights)
