@@ -1,0 +1,153 @@
+"""Data sets on disk: which layout a folder has, and its pictures paired with their truths."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from meanseg.errors import InputError, UsageError
+from meanseg.evaluation.truth import Truth, read_truths
+from meanseg.io.read import read_picture
+from meanseg.io.reading import looks_like_image
+from meanseg.picture import Picture
+
+
+class Layout(NamedTuple):
+    """The folders by which a kind of data set is known."""
+
+    title: str
+    images: str
+    truths: str
+    endings: tuple[str, ...] = ()
+    """What a truth's name may add to its picture's."""
+    lists: str | None = None
+    """The folder of files that list each split. Otherwise splits are subfolders."""
+
+
+LEEDS = Layout("Leeds Butterfly", "images", "segmentations", ("_seg0", "_mask"))
+LAYOUTS = (
+    Layout("BSDS500", "images", "groundTruth"),
+    Layout("PASCAL VOC", "JPEGImages", "SegmentationClass", lists="ImageSets/Segmentation"),
+    LEEDS,
+    Layout("plain", "images", "masks"),
+)
+# Where the published archives keep their data, below the folder that they unpack to.
+_ROOTS = (".", "data", "BSDS500/data", "VOC2012")
+
+
+class Case(NamedTuple):
+    """A picture with its truths, in memory."""
+
+    picture: Picture
+    truths: list[Truth]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One entry of a data set. It is whole if it has one image file and one truth file."""
+
+    name: str
+    layout: Layout
+    images: tuple[Path, ...]
+    truths: tuple[Path, ...]
+
+    def load(self) -> Case:
+        """Decode both files. An `InputError` says what is missing or wrong."""
+        image = _only(self.images, "picture", self.layout.images)
+        truth = _only(self.truths, "truth", self.layout.truths)
+        picture = read_picture(image)
+        truths = read_truths(truth, picture.shape)
+        if self.layout == LEEDS and truth.stem.endswith("_seg0"):
+            # Indices 1 and 3 are the butterfly, 0 and 2 the background.
+            truths = [Truth(labels % 2, valid) for labels, valid in truths]
+        return Case(picture, truths)
+
+
+def find_samples(folders: Sequence[Path], split: str | None = None) -> list[Sample]:
+    """The entries of the data sets, by name. One that has no splits is taken whole."""
+    data_sets = list({found.root.resolve(): found for found in map(_DataSet.at, folders)}.values())
+    if split is not None and not any(data_set.splits() for data_set in data_sets):
+        raise UsageError(f"there is no split {split!r}: leave --split out to take every picture")
+    return [sample for data_set in data_sets for sample in data_set.samples(split)]
+
+
+def choose(samples: Sequence[Sample], limit: int | None, seed: int | None) -> list[Sample]:
+    """At most `limit` samples, in their order: the first, or with a `seed` a random draw."""
+    if seed is None or limit is None or limit >= len(samples):
+        return list(samples[:limit])
+    return [samples[i] for i in sorted(random.Random(seed).sample(range(len(samples)), limit))]
+
+
+@dataclass(frozen=True)
+class _DataSet:
+    root: Path
+    layout: Layout
+
+    @classmethod
+    def at(cls, folder: Path) -> _DataSet:
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder")
+        for root in (folder / below for below in _ROOTS):
+            for layout in LAYOUTS:
+                if (root / layout.images).is_dir() and (root / layout.truths).is_dir():
+                    return cls(root, layout)
+        known = "; ".join(f"{row.images}/ and {row.truths}/ ({row.title})" for row in LAYOUTS)
+        raise UsageError(f"{folder} is not a data set. It needs one of: {known}")
+
+    def splits(self) -> list[str]:
+        if self.layout.lists:
+            return sorted(path.stem for path in (self.root / self.layout.lists).glob("[!.]*.txt"))
+        below = (self.root / self.layout.images).glob("[!.]*")
+        return sorted(path.name for path in below if path.is_dir())
+
+    def samples(self, split: str | None) -> list[Sample]:
+        splits = self.splits()
+        if split is not None and splits and split not in splits:
+            raise UsageError(f"{self.root} has no split {split!r}: choose {', '.join(splits)}")
+        images = _files_by_key(self.root / self.layout.images, ())
+        truths = _files_by_key(self.root / self.layout.truths, self.layout.endings)
+        keys = images.keys() | truths.keys()
+        if self.layout.lists and splits:
+            # Most of VOC's pictures have no mask: the lists say which should have one.
+            keys = self._listed(self.root / self.layout.lists, [split] if split else splits)
+        elif split is not None and splits:
+            keys = {key for key in keys if key.startswith(f"{split}/")}
+        if not keys:
+            raise UsageError(f"{self.root / self.layout.images} holds no pictures")
+        return [self._sample(key, images[key], truths[key]) for key in sorted(keys)]
+
+    @staticmethod
+    def _listed(folder: Path, splits: Sequence[str]) -> set[str]:
+        texts = ((folder / f"{name}.txt").read_text("utf-8-sig", "replace") for name in splits)
+        return {key for text in texts for key in text.split()}
+
+    def _sample(self, key: str, images: list[Path], truths: list[Path]) -> Sample:
+        name = (images or truths or [self.root / self.layout.images / key])[0]
+        return Sample(str(name), self.layout, tuple(images), tuple(truths))
+
+
+def _files_by_key(folder: Path, endings: Sequence[str]) -> defaultdict[str, list[Path]]:
+    """The files below a folder, by their relative path without suffix and ending."""
+    files = defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        relative = PurePosixPath(path.relative_to(folder).as_posix())
+        is_hidden = any(part.startswith(".") for part in relative.parts)
+        if is_hidden or not (path.suffix.lower() == ".mat" or looks_like_image(path)):
+            continue
+        key = str(relative.with_suffix(""))
+        for ending in endings:
+            key = key.removesuffix(ending)
+        files[key].append(path)
+    return files
+
+
+def _only(paths: Sequence[Path], what: str, folder: str) -> Path:
+    if not paths:
+        raise InputError(f"it has no {what} of the same name in {folder}/")
+    if len(paths) > 1:
+        raise InputError(f"its {what} could be any of {', '.join(path.name for path in paths)}")
+    return paths[0]

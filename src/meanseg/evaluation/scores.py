@@ -1,0 +1,138 @@
+"""Scores of a segmentation against ground truth, all from one contingency table per pair.
+
+ARI, AMI and FMI are scikit-learn's; PRI, VI and covering are the BSDS500 benchmark's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.core.form import Form
+from meanseg.core.source import Samples
+from meanseg.evaluation.contingency import Contingency, Counts, Numbered, taken
+from meanseg.evaluation.truth import Truth, read_truths
+from meanseg.io.develop import both
+from meanseg.io.reading import StrPath
+from meanseg.kernels.scores import expected_information
+from meanseg.picture import Picture
+
+if TYPE_CHECKING:
+    from meanseg.core.result import Result
+
+MEASURES = ("ari", "ami", "fmi", "mae", "pri", "vi", "covering")
+LOWER_IS_BETTER = frozenset({"mae", "vi"})
+
+
+class Scores(NamedTuple):
+    """The measures of one pair, or pooled over many."""
+
+    ari: float
+    ami: float
+    fmi: float
+    mae: float
+    """Between the mean-colour renders of result and truth, in 8-bit units."""
+    pri: float
+    vi: float
+    """In bits."""
+    covering: float
+    area: int
+    """The pixels scored, counted once for each truth: the weight of `covering` in a pool."""
+
+    def measures(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in MEASURES}
+
+
+def pooled(parts: Sequence[Scores]) -> Scores:
+    """The mean over an image's truths, or over images; covering is weighted by area."""
+    area = sum(part.area for part in parts)
+    means = {
+        name: math.fsum(getattr(part, name) for part in parts) / len(parts) for name in MEASURES
+    }
+    means["covering"] = math.fsum(part.covering * part.area for part in parts) / area
+    return Scores(**means, area=area)
+
+
+def score(labels: NDArray[Any], picture: Picture, truths: Sequence[Truth]) -> Scores:
+    """Score H x W integer labels against each truth, leaving out void and masked pixels."""
+    return pooled([_score_pair(labels, picture, truth) for truth in truths])
+
+
+def score_file(result: Result, truth_path: StrPath) -> dict[str, float]:
+    """The measures of a result against a label picture or a BSDS500 `.mat` file."""
+    truths = read_truths(truth_path, result.picture.shape)
+    return score(result.labels, result.picture, truths).measures()
+
+
+def _score_pair(labels: NDArray[Any], picture: Picture, truth: Truth) -> Scores:
+    valid = both(picture.valid, truth.valid)
+    found, true = Numbered.of(taken(labels, valid)), Numbered.of(taken(truth.labels, valid))
+    samples = Samples.of(replace(picture, valid=valid))
+    table = Contingency.of_numbered(found, true)
+    ari, fmi, pri = _pair_scores(table)
+    ami, vi = _information_scores(table)
+    mae = _colour_error(table, found, true, samples.values) * Form.of(samples).unit
+    return Scores(ari, ami, fmi, mae, pri, vi, _covering(table), table.pixels)
+
+
+def _pairs(sizes: Counts) -> int:
+    return int(sizes @ (sizes - 1)) // 2
+
+
+def _pair_scores(table: Contingency) -> tuple[float, float, float]:
+    """ARI, FMI and the Rand index, from pairs of pixels counted in exact integers."""
+    shared, first, second = map(_pairs, (table.counts, table.row_sizes, table.column_sizes))
+    total = math.comb(table.pixels, 2)
+    fmi = shared / math.sqrt(first * second) if shared else 0.0
+    if shared == first == second:
+        return 1.0, fmi, 1.0
+    ari = 2 * (shared * total - first * second) / ((first + second) * total - 2 * first * second)
+    return ari, fmi, 1 - (first + second - 2 * shared) / total
+
+
+def _entropy(sizes: Counts) -> float:
+    shares = sizes / sizes.sum()
+    return -float((shares * np.log(shares)).sum())
+
+
+def _information_scores(table: Contingency) -> tuple[float, float]:
+    """AMI, and VI in bits."""
+    if len(table.counts) == len(table.row_sizes) == len(table.column_sizes):
+        return 1.0, 0.0
+    separate, joint = (
+        _entropy(table.row_sizes) + _entropy(table.column_sizes),
+        _entropy(table.counts),
+    )
+    vi = (2 * joint - separate) / math.log(2)
+    if 1 in (len(table.row_sizes), len(table.column_sizes)):
+        return 0.0, vi
+    # Classes of one size add the same to the expectation, so each size is taken once.
+    by_chance: float = expected_information(
+        *np.unique(table.row_sizes, return_counts=True),
+        *np.unique(table.column_sizes, return_counts=True),
+        table.pixels,
+    )
+    return (separate - joint - by_chance) / (separate / 2 - by_chance), vi
+
+
+def _covering(table: Contingency) -> float:
+    """The mean, over pixels, of the best IoU that their region of the truth has."""
+    unions = table.row_sizes[table.rows] + table.column_sizes[table.columns] - table.counts
+    best = np.zeros(len(table.column_sizes))
+    np.maximum.at(best, table.columns, table.counts / unions)
+    return float((best * table.column_sizes).sum()) / table.pixels
+
+
+def _colour_error(
+    table: Contingency, found: Numbered, true: Numbered, samples: NDArray[Any]
+) -> float:
+    """The mean absolute difference of the two renders, which are flat within each overlap."""
+    found_means = found.sums(samples)[table.row_numbers] / table.row_sizes[:, None]
+    true_means = true.sums(samples)[table.column_numbers] / table.column_sizes[:, None]
+    gaps = np.abs(found_means[table.rows] - true_means[table.columns]).mean(axis=1)
+    return float((gaps * table.counts).sum()) / table.pixels
