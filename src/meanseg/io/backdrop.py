@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 # How far, in 8-bit steps on any channel, the backdrop may stray from its colour. Between these,
 # the tolerance follows the noise and shading that the border shows.
 LEAST_TOLERANCE, MOST_TOLERANCE = 12, 40
-LEAST_BORDER_SHARE = 1 / 3
+LEAST_BORDER_SHARE = 1 / 2
 """With less of the border in one colour, `auto` takes it that the picture has no backdrop."""
 _CANDIDATES, _BORDER_SAMPLES = 64, 4096
 _FLOODED = 2
@@ -34,7 +34,7 @@ def foreground(picture: Picture, background: str) -> NDArray[np.bool_] | None:
     near = distances[distances <= MOST_TOLERANCE * step]
     if not len(near) or (named is None and len(near) < LEAST_BORDER_SHARE * len(border)):
         return None
-    spread = 2 * float(np.quantile(near, 0.9))
+    spread = 2.5 * float(np.quantile(near, 0.9))
     tolerance = min(max(spread, LEAST_TOLERANCE * step), MOST_TOLERANCE * step)
     state = _within(picture, colour - tolerance, colour + tolerance).view(np.uint8)
     runs = len(state) + np.count_nonzero(state[:, 1:] > state[:, :-1])

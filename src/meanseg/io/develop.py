@@ -190,6 +190,9 @@ def _straightened(frame: Frame, alpha: int) -> NDArray[Any]:
 def _with_colours(frame: Frame, colours: NDArray[Any], replaced: int) -> Frame:
     """The frame with `colours` in place of its first `replaced` channels."""
     rest = frame.samples[..., replaced:]
-    samples = np.concatenate([colours, rest], axis=2) if rest.shape[2] else colours
+    samples = colours
+    if rest.shape[2]:  # NumPy copies whole planes several times faster than short pixels.
+        planes = np.array([*np.moveaxis(colours, 2, 0), *np.moveaxis(rest, 2, 0)])
+        samples = np.moveaxis(planes, 0, 2)
     alpha = None if frame.alpha is None else frame.alpha + colours.shape[2] - replaced
     return replace(frame, samples=samples, alpha=alpha)

@@ -126,13 +126,18 @@ def _numbered_colours(frame: Frame) -> NDArray[np.int32]:
         samples[..., frame.alpha] = samples[..., frame.alpha] != 0
     codes = np.zeros(samples.shape[:2], np.int64)
     for channel in np.moveaxis(samples, 2, 0):
-        levels = _ranks(channel)
-        codes = _ranks(codes * (int(levels.max()) + 1) + levels)
-    return codes.astype(np.int32)
+        levels = channel if channel.dtype == np.uint8 else _ranks(channel)
+        if codes.max() >= 1 << 16:
+            codes = _ranks(codes)
+        codes *= int(levels.max()) + 1
+        codes += levels
+    return _ranks(codes).astype(np.int32)
 
 
 def _ranks(values: NDArray[Any]) -> NDArray[np.int64]:
     """Each value's place among the distinct values."""
     if values.dtype.kind in "ui" and values.min() >= 0 and values.max() < 1 << 24:
-        return np.take(np.cumsum(np.bincount(values.ravel().astype(np.intp)) > 0) - 1, values)
+        return np.take(
+            np.cumsum(np.bincount(values.astype(np.intp, copy=False).ravel()) > 0) - 1, values
+        )
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)

@@ -1,8 +1,8 @@
 """Converting the colours of an embedded ICC profile to sRGB.
 
-Nearly every RGB profile, such as Display P3 or Adobe RGB, is three curves and a matrix. For 8-bit
-pictures those go through a kernel that does Little CMS's arithmetic several times faster. All
-other profiles go through Little CMS itself.
+Nearly every RGB profile, such as Display P3 or Adobe RGB, is three curves and a matrix. Those are
+applied here, to 8-bit pictures by a kernel that does Little CMS's arithmetic several times faster.
+All other profiles go through Little CMS itself.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _SRGB_FROM_XYZ = (
 )
 # How far the many copies of the sRGB profile stray from it: in light, and in 8-bit steps.
 _SRGB_MATRIX_SLACK, _SRGB_CURVE_SLACK = 0.003, 1.0
-_CHUNK_PIXELS = 1 << 20
+_CHUNK_PIXELS = 1 << 17
 
 
 def changes_colours(profile: bytes, channels: int) -> bool:
@@ -51,7 +51,7 @@ def to_srgb(colours: NDArray[Any], profile: bytes, full: float) -> NDArray[Any] 
 
         raster.mix_light(colours.reshape(-1, 3), *tables, out.reshape(-1, 3))
         return out
-    convert = _convert_bytes if colours.dtype == np.uint8 else _convert_deep
+    convert = {1: _convert_bytes, 2: _convert_words}.get(colours.itemsize, _convert_floats)
     step = max(1, _CHUNK_PIXELS // width)
     for top in range(0, height, step):
         converted = convert(colours[top : top + step], profile, full)
@@ -91,16 +91,25 @@ def _transform(profile: bytes, mode: str) -> Any:
         return None
 
 
-def _convert_deep(colours: NDArray[Any], profile: bytes, full: float) -> NDArray[Any] | None:
-    """Through 16 bits; floats stay floats, so that nothing is clipped."""
+def _convert_words(colours: NDArray[Any], profile: bytes, full: float) -> NDArray[Any] | None:
+    """Little CMS would interpolate 16-bit colours in a coarse grid, several 8-bit steps out."""
+    model = _curves_and_matrix(profile, int(full))
+    if model is None:
+        converted = _convert_floats(colours / np.float32(full), profile, 1.0)
+    else:
+        curves, matrix = model
+        planes = [curve.take(colours[..., c], mode="clip") for c, curve in enumerate(curves)]
+        light = np.dstack(planes) if len(planes) == 3 else np.dstack(planes * 3)
+        converted = _srgb_encode((light @ matrix.T).astype(np.float32).clip(0, 1))
+    return None if converted is None else np.rint(converted * np.float32(full))
+
+
+def _convert_floats(colours: NDArray[Any], profile: bytes, _full: float) -> NDArray[Any] | None:
+    """Pixels within 0-1 stay within it, brighter ones are not clipped, and NaN stays NaN."""
     import imagecodecs
 
     space = {1: "gray", 3: "rgb", 4: "cmyk"}[colours.shape[2]]
-    floats = colours.dtype.kind == "f"
-    if floats:
-        source = colours.astype(np.float32)
-    else:
-        source = colours if full == 65535 else np.rint(colours * (65535 / full)).astype(np.uint16)
+    source = colours.astype(np.float32) * (100 if space == "cmyk" else 1)  # Inks are percentages.
     try:
         converted: NDArray[Any] = imagecodecs.cms_transform(
             source[..., 0] if space == "gray" else source,
@@ -112,7 +121,9 @@ def _convert_deep(colours: NDArray[Any], profile: bytes, full: float) -> NDArray
         )
     except imagecodecs.CmsError:
         return None
-    return converted if floats or full == 65535 else np.rint(converted * (full / 65535))
+    np.clip(converted, 0, 1, out=converted, where=(colours <= 1).all(axis=2, keepdims=True))
+    converted[~np.isfinite(colours).all(axis=2)] = np.nan
+    return converted
 
 
 @lru_cache(maxsize=32)
@@ -139,16 +150,19 @@ def _kernel_tables(profile: bytes) -> tuple[NDArray[np.int32], NDArray[np.uint8]
         return None
     shares = np.zeros((3, 256, 4), np.int32)
     shares[..., :3] = np.rint(curves * _ONE)[:, :, None] * np.rint(matrix.T * _ONE)[:, None, :]
+    shares[0] += _ONE // 2
     encode = np.rint(255 * _srgb_encode(np.arange(_ONE + 1) / _ONE)).astype(np.uint8)
-    return shares, encode
+    return shares, np.pad(encode, (8 * _ONE, 7 * _ONE - 1), mode="edge")
 
 
-def _srgb_encode(light: Floats) -> Floats:
-    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * np.abs(light) ** (1 / 2.4) - 0.055)
+def _srgb_encode(light: NDArray[Any]) -> NDArray[Any]:
+    power = 1.055 * np.abs(light) ** (1 / 2.4) - 0.055
+    return np.asarray(np.where(light <= 0.0031308, 12.92 * light, power))
 
 
-def _curves_and_matrix(profile: bytes) -> tuple[Floats, Floats] | None:
-    """The light of each channel's 256 values, and the matrix from there to linear sRGB.
+@lru_cache(maxsize=8)
+def _curves_and_matrix(profile: bytes, white: int = 255) -> tuple[Floats, Floats] | None:
+    """The light of each channel's values up to `white`, and the matrix from there to linear sRGB.
 
     None for a profile that is built from look-up tables, or is damaged.
     """
@@ -159,8 +173,8 @@ def _curves_and_matrix(profile: bytes) -> tuple[Floats, Floats] | None:
         if b"A2B0" in tags:
             return None
         if b"kTRC" in tags:
-            return _curve(tags[b"kTRC"])[None], np.eye(3)
-        curves = np.array([_curve(tags[name]) for name in (b"rTRC", b"gTRC", b"bTRC")])
+            return _curve(tags[b"kTRC"], white)[None], np.eye(3)
+        curves = np.array([_curve(tags[name], white) for name in (b"rTRC", b"gTRC", b"bTRC")])
         primaries = np.array([_numbers(tags[name], 8)[:3] for name in (b"rXYZ", b"gXYZ", b"bXYZ")])
         return curves, np.einsum("ij,kj->ik", _SRGB_FROM_XYZ, primaries)
     except (struct.error, KeyError, IndexError, ValueError):
@@ -171,9 +185,9 @@ def _numbers(tag: bytes, offset: int) -> Floats:
     return np.frombuffer(tag, ">i4", (len(tag) - offset) // 4, offset).astype(np.float64) / 65536
 
 
-def _curve(tag: bytes) -> Floats:
-    """Evaluate a `curv` or `para` tag at the 256 values."""
-    x = np.arange(256) / 255
+def _curve(tag: bytes, white: int) -> Floats:
+    """Evaluate a `curv` or `para` tag at each value up to `white`."""
+    x = np.arange(white + 1) / white
     if tag.startswith(b"curv"):
         table = np.frombuffer(tag, ">u2", int.from_bytes(tag[8:12]), 12)
         if table.size < 2:

@@ -13,7 +13,7 @@ import numpy as np
 
 from meanseg.errors import InputError
 from meanseg.io.develop import develop, restricted
-from meanseg.io.formats import open_file, tiff
+from meanseg.io.formats import open_file, sniff, tiff
 from meanseg.io.formats.frame import Bands, Frame
 from meanseg.io.formats.guard import decoding
 from meanseg.io.formats.planes import Raster, Window
@@ -43,7 +43,7 @@ class _Source:
 
     def decode(self, window: Window, bands: Bands = None) -> Frame:
         """The samples of one window. Each call opens the file, so threads share nothing."""
-        with open_file(self.path) as (stream, _), decoding():
+        with decoding(), open_file(self.path) as stream:
             if _version(self.path) != self.version:
                 raise InputError("the file changed while it was being read")
             return self.image.decode(stream, bands, window)
@@ -152,13 +152,15 @@ def _parts_that_decide(mask: _Source) -> Iterator[Frame]:
 
 
 def _file_obstacle(path: StrPath) -> str | None:
-    with open_file(path) as (_, kind):
-        if kind != "TIFF":
+    with decoding(), open_file(path) as stream:
+        if sniff(stream) != "TIFF":
             return "it is not a TIFF"
     for source in _sources(path):
         image, raster = source.image, source.image.raster
         if image.needs_libtiff:
             return "it uses old-style JPEG or plain YCbCr"
+        if image.is_row:
+            return "each of its rows is stored as a page"
         if 2 <= image.meaning.orientation <= 8:
             return "it is stored turned or mirrored"
         if math.prod(_least_window(raster)) * raster.pixel_bytes > MAX_WINDOW_BYTES:
@@ -180,7 +182,7 @@ def _sources(path: StrPath) -> list[_Source]:
 
 @lru_cache(maxsize=16)
 def _images(path: Path, _version: Version) -> list[tiff.TiffImage]:
-    with open_file(path) as (stream, _), decoding():
+    with decoding(), open_file(path) as stream:
         return tiff.images(stream)
 
 

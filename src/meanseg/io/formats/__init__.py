@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from meanseg.errors import InputError
@@ -14,29 +14,31 @@ from meanseg.io.formats.guard import decoding
 from meanseg.io.reading import SIGNATURE_BYTES, StrPath, format_of
 
 
-@contextmanager
-def open_file(path: StrPath) -> Iterator[tuple[BinaryIO, str | None]]:
-    """The open file, and the name of its format if its first bytes tell."""
-    file = Path(path)
-    with ExitStack() as stack:
-        with decoding():
-            mode = file.stat().st_mode
-            if not stat.S_ISREG(mode):
-                raise InputError("is a folder" if stat.S_ISDIR(mode) else "is not a regular file")
-            stream = stack.enter_context(file.open("rb"))
-            start = stream.read(SIGNATURE_BYTES)
-            stream.seek(0)
-        if not start:
-            raise InputError("the file is empty")
-        yield stream, format_of(start)
+def open_file(path: StrPath) -> BinaryIO:
+    """Open a file that could hold a picture. Call it inside `decoding`."""
+    status = os.stat(path)  # noqa: PTH116 - pathlib would take a tenth of the time of a header.
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("is a folder" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
+    if not status.st_size:
+        raise InputError("the file is empty")
+    return open(path, "rb")  # noqa: PTH123
+
+
+def sniff(stream: BinaryIO) -> str | None:
+    """The name of a file's format, if its first bytes tell."""
+    start = stream.read(SIGNATURE_BYTES)
+    stream.seek(0)
+    return format_of(start)
 
 
 @contextmanager
 def open_pages(path: StrPath) -> Iterator[Sequence[Page]]:
     """The pages of a file, from its header. Decode them inside this context and `decoding`."""
-    with open_file(path) as (stream, kind):
+    with decoding():
+        stream = open_file(path)
+    with stream:
         with decoding():
-            pages = _pages(stream, kind)
+            pages = _pages(stream, sniff(stream))
         yield pages
 
 

@@ -6,6 +6,7 @@ with Pillow, and spares a large photo the import of Pillow altogether.
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ LARGE = 1_000_000
 _APP1, _APP2, _START_OF_SCAN, _END_OF_IMAGE = 0xE1, 0xE2, 0xDA, b"\xff\xd9"
 _START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _WITHOUT_LENGTH = frozenset([0x00, 0x01, *range(0xD0, 0xDA)])
+_MOST_MARKER_BYTES = 1 << 20
 _ORIENTATION_TAG = 274
 # By number of components: the colour model, and Pillow's mode and raw mode.
 _LAYOUTS: dict[int, tuple[Model, str, str]] = {
@@ -49,7 +51,8 @@ def pages(stream: BinaryIO) -> list[Page]:
     """The file's one page: an MPO's other views, previews and gain maps are not read."""
     header = _read_header(stream)
     size = upright_size(header.width, header.height, header.orientation)
-    return [Page(*size, header.channels, partial(_decode, stream, header))]
+    pixel_bytes = header.channels * (2 if header.bits > 8 else 1)
+    return [Page(*size, pixel_bytes, partial(_decode, stream, header))]
 
 
 def _read_header(stream: BinaryIO) -> _Header:
@@ -73,14 +76,14 @@ def _read_header(stream: BinaryIO) -> _Header:
 def _segments(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """Each marker with its body, up to the pixels. Like libjpeg, passes over stray bytes."""
     previous = 0
-    while byte := stream.read(1):
+    for byte in itertools.islice(iter(partial(stream.read, 1), b""), _MOST_MARKER_BYTES):
         marker = byte[0]
         if previous == 0xFF and marker != 0xFF and marker not in _WITHOUT_LENGTH:
             if marker == _START_OF_SCAN:
                 return
             length = int.from_bytes(stream.read(2)) - 2
             body = stream.read(max(length, 0))
-            if len(body) < max(length, 0) or length == -2:
+            if len(body) != length:
                 break
             yield marker, body
         previous = marker

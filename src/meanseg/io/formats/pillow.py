@@ -105,6 +105,8 @@ def _is_deep(image: Any) -> bool:
     """Whether a file holds 9 to 16 bits per sample, which Pillow would cut or widen."""
     if image.format == "PNG":
         return ";16" in image.tile[0].args
+    if image.format == "JPEG2000":
+        return _jpeg2000_bits(image.fp) > 8
     return bool(image.format == "PPM" and _netpbm_white(image) > 255)
 
 
@@ -154,9 +156,15 @@ def _jpeg2000(stream: BinaryIO, image: Any) -> Frame:
     import imagecodecs
 
     stream.seek(0)
-    data = stream.read()
-    frame = _frame(image, imagecodecs.jpeg2k_decode(data), _MODELS.get(image.mode))
-    # The first component's precision, less one, lies 42 bytes into the code stream.
-    bits = data[data.index(b"\xff\x4f\xff\x51") + 42] + 1
-    frame.white = 2**bits - 1 if 8 < bits < 16 else None
+    samples = imagecodecs.jpeg2k_decode(stream.read())
+    frame = _frame(image, samples, "cmyk" if image.mode == "CMYK" else None)
+    bits = _jpeg2000_bits(stream)
+    frame.white = 2**bits - 1 if 8 < bits < 16 and samples.dtype == np.uint16 else None
     return frame
+
+
+def _jpeg2000_bits(stream: BinaryIO) -> int:
+    """The first component's precision, which lies 42 bytes into the code stream."""
+    stream.seek(0)
+    code_stream = stream.read(1 << 20).partition(b"\xff\x4f\xff\x51")[2]
+    return (code_stream[38] & 0x7F) + 1 if len(code_stream) > 38 else 8

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -47,6 +48,8 @@ class Raster:
             for offsets, sizes in directories
             for start in range(0, planes * count, count)
         ]
+        if any(len(plane.offsets) < count for plane in self.planes):
+            raise InputError("the TIFF is damaged: some of its tiles or strips are not listed")
         self.channels = len(self.planes) * self.interleaved
         self.pixel_bytes = self.channels * self.dtype.itemsize
         self.plain_rows = (
@@ -61,7 +64,17 @@ class Raster:
 
     def end(self) -> int:
         """The size that the file must have to hold all the samples."""
-        return max(max(np.add(plane.offsets, plane.sizes), default=0) for plane in self.planes)
+        return int(max(max(map(operator.add, p.offsets, self._sizes(p))) for p in self.planes))
+
+    def _sizes(self, plane: Plane) -> Sequence[int]:
+        if not self.plain_rows:
+            return plane.sizes
+        # Writers often misstate the byte counts of uncompressed strips, which nobody needs.
+        row = self.width * self.interleaved * self.dtype.itemsize
+        return [
+            row * min(self.tile_height, self.height - number * self.tile_height) if offset else 0
+            for number, offset in enumerate(plane.offsets)
+        ]
 
     def read(
         self, stream: BinaryIO, window: Window, blank: Any = 0, used: Collection[int] | None = None
@@ -87,10 +100,10 @@ class Raster:
         for (row, from_y, to_y), (column, from_x, to_x) in itertools.product(rows, columns):
             index = row * self.across + column
             offset, size = plane.offsets[index], plane.sizes[index]
-            if not (offset and size):
-                out[to_y, to_x] = blank
-            elif self.plain_rows:
+            if offset and self.plain_rows:
                 self._read_rows(stream, offset, from_y.start, from_x.start, out[to_y, to_x])
+            elif not (offset and size):
+                out[to_y, to_x] = blank
             else:
                 stream.seek(offset)
                 tile = self._decode(stream.read(size), plane.first_index + index, **self._jpeg)[0]

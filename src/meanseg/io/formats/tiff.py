@@ -38,6 +38,7 @@ _MODELS: dict[int, Model] = {
     PHOTOMETRIC.CIELAB: "lab",
 }
 _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
+_MOST_UNNAMED_BANDS = 16
 _NOT_PAGES = ("Thumbnail", "Label", "Macro", "Overview", "Map")
 
 
@@ -54,6 +55,8 @@ class TiffImage:
         self.meaning = _meaning(key, self.raster)
         """A frame with no pixels."""
         self.index = key.index
+        self.is_row = False
+        """Whether this page and the rest are the rows of one picture, with bands as columns."""
         self.needs_libtiff = key.compression == COMPRESSION.OJPEG or (
             key.photometric == PHOTOMETRIC.YCBCR and key.compression != COMPRESSION.JPEG
         )
@@ -92,7 +95,18 @@ def images(stream: BinaryIO) -> list[TiffImage]:
         if _is_plain(file):
             return _plain_images(file)
         stacks = [stack for stack in file.series if stack.name not in _NOT_PAGES]
-        return [image for stack in stacks for image in _stack_images(stack)]
+        found = [image for stack in stacks for image in _stack_images(stack)]
+        if len(stacks) == 1 and _is_stored_by_rows(stacks[0]):
+            found[0].is_row = True
+        return found or _plain_images(file)
+
+
+def _is_stored_by_rows(stack: Any) -> bool:
+    """Whether tifffile, given an H x W x C array and no hint, saved it as H pages of W x C."""
+    if stack.kind != "shaped" or len(stack.shape) != 3 or _count(stack) != stack.shape[0]:
+        return False
+    narrow = stack.shape[2] <= _MOST_UNNAMED_BANDS < min(stack.shape[:2])
+    return bool(stack.axes.endswith("C") or (stack.axes.startswith("Q") and narrow))
 
 
 def _is_plain(file: Any) -> bool:
@@ -104,7 +118,17 @@ def _is_plain(file: Any) -> bool:
 
 def pages(stream: BinaryIO) -> list[Page]:
     """The file's pages, to be decoded whole."""
-    return [_page(stream, image) for image in images(stream)]
+    found = images(stream)
+    if found[0].is_row:
+        row = found[0].raster
+        decode = partial(_decode_rows, found, stream)
+        return [Page(row.height, len(found), row.width * row.pixel_bytes, decode)]
+    return [_page(stream, image) for image in found]
+
+
+def _decode_rows(rows: Sequence[TiffImage], stream: BinaryIO, _bands: Bands) -> Frame:
+    samples = np.array([row.decode(stream, None).samples[..., 0] for row in rows])
+    return replace(rows[0].meaning, samples=samples)
 
 
 def _page(stream: BinaryIO, image: TiffImage) -> Page:

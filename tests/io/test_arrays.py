@@ -1,0 +1,110 @@
+"""Arrays and PIL images follow the rules of files, whatever their type and layout."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from meanseg.errors import InputError
+from meanseg.io.read import read_picture
+from meanseg.io.reading import Reading
+
+
+@given(
+    dtype=st.sampled_from(["u1", "i1", "<u2", ">u2", "i4", ">i8", "f2", "f4", ">f8", "longdouble"]),
+    shape=st.tuples(st.sampled_from([1, 5, 140]), st.sampled_from([1, 6, 270]), st.integers(5, 7)),
+    order=st.permutations(range(3)),
+    steps=st.tuples(*[st.sampled_from([1, -1, 2])] * 2),
+    bands=st.none() | st.lists(st.integers(1, 5), min_size=1, max_size=4),
+    aligned=st.booleans(),
+)
+def test_any_layout_gives_packed_native_pixels(dtype, shape, order, steps, bands, aligned):
+    values = np.random.default_rng(0).integers(0, 100, [shape[i] for i in order]).astype(dtype)
+    stored = np.frombuffer(b"x"[aligned:] + values.tobytes(), dtype, offset=not aligned)
+    view = stored.reshape(values.shape).transpose(np.argsort(order))[:: steps[0], :: steps[1]]
+    pixels = read_picture(view, Reading(bands=bands)).pixels
+    assert_array_equal(pixels, view[..., np.subtract(bands, 1)] if bands else view)
+    assert pixels.flags.c_contiguous and pixels.flags.aligned and pixels.dtype.isnative
+
+
+def test_a_packed_array_is_not_copied(photo):
+    picture = read_picture(photo)
+    assert np.shares_memory(picture.pixels, photo)
+    assert read_picture(picture) is picture
+
+
+def test_a_broadcast_array_is_read():
+    assert_array_equal(read_picture(np.broadcast_to([1, 2, 3], (5, 6, 3))).pixels[4, 5], [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected"),
+    [
+        (bool, (0, 255)),
+        ("u1", (0, 255)),
+        ("u2", (0, 65535)),
+        ("i2", None),
+        ("u4", None),
+        ("f4", None),
+    ],
+)
+def test_range_follows_the_type_unless_given(dtype, expected):
+    assert read_picture(np.ones((2, 2), dtype)).range == expected
+    assert read_picture(np.ones((2, 2), dtype), Reading(range=(1, 9))).range == (1, 9)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "last", "alpha"),
+    [
+        ("u1", [0, 7, 9], True),
+        ("u2", [0, 65535, 300], True),
+        ("f4", [0, 1, 0.5], True),
+        ("u2", [0, 4000, 9000], False),
+        ("f4", [0.2, 0.7, 1], False),
+    ],
+)
+def test_when_a_fourth_channel_is_alpha(dtype, last, alpha):
+    array = np.ones((1, 3, 4), dtype)
+    array[..., 3] = last
+    picture = read_picture(array)
+    assert (picture.channels, picture.alpha_band) == ((3, 4) if alpha else (4, None))
+    assert picture.valid.tolist() == [[False, True, True]] if alpha else picture.valid is None
+    assert read_picture(array, Reading(bands=(1, 2, 3, 4))).valid is None
+
+
+def test_only_used_bands_leave_pixels_out():
+    array = np.ma.masked_equal([[[np.nan, 1], [np.inf, 1], [9, 1], [1, 1]]], 9)
+    assert read_picture(array).valid.tolist() == [[False, False, False, True]]
+    assert read_picture(array, Reading(bands=(2,))).valid is None
+
+
+@pytest.mark.parametrize(
+    "mode", ["1", "L", "LA", "P", "PA", "RGBA", "RGBX", "CMYK", "YCbCr", "HSV"]
+)
+def test_pil_images_show_as_in_pillow(photo, mode):
+    image = Image.fromarray(photo[:20, :30])
+    image = (image.quantize() if mode == "PA" else image).convert(mode)
+    pixels = read_picture(image).pixels
+    assert_array_equal(np.broadcast_to(pixels, (20, 30, 3)), image.convert("RGB"))
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (np.zeros(5), "shape"),
+        (np.zeros((2, 2, 2, 2)), "shape"),
+        (np.zeros((0, 5, 4)), "no pixels"),
+        (np.zeros((5, 5, 0)), "no pixels"),
+        (np.zeros((3, 64, 64)), "channels first"),
+        (np.zeros((2, 2), complex), "real numbers"),
+        (np.full((2, 2), np.nan), "no valid pixel"),
+        (np.zeros((2, 2, 4), np.uint8), "no valid pixel"),
+        ([[1, 2], [3]], "not an array"),
+        (None, "real numbers"),
+    ],
+)
+def test_bad_arrays_are_input_errors(source, cause):
+    with pytest.raises(InputError, match=cause):
+        read_picture(source)
