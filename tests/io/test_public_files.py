@@ -121,6 +121,17 @@ def test_heic_is_upright_deep_and_in_srgb(data):
         )
 
 
+def test_a_cut_file_fails_unless_all_of_its_picture_is_left(data, tmp_path):
+    for path in files(data, "heic/*", "mpo/*", "tiff_*/*", "geotiff/[Rrw]*"):
+        (tmp_path / "cut").write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+        try:
+            pages = list(read_pages(tmp_path / "cut"))
+        except InputError as error:
+            assert "truncated" in str(error), path
+        else:
+            assert np.array_equal(pages[-1].pixels, read_picture(path).pixels), path
+
+
 def test_cases_that_leave_pixels_out(data):
     assert read_picture(data / "cases/hidden.png").valid.ravel().tolist() == [False, False, True]
     assert read_picture(data / "cases/nan.tif").valid.sum() == 3

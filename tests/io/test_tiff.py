@@ -141,6 +141,15 @@ def test_wrong_byte_counts_of_plain_strips_do_no_harm(path, claimed):
     assert_array_equal(read_picture(path).pixels[..., 0], noise(10, 6))
 
 
+def test_a_no_data_value_that_was_cut_off_is_not_ignored(path):
+    tifffile.imwrite(path, noise(4, 4), extratags=[(42113, "s", 0, "0", True)])
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        file.pages.first.tags[42113].overwrite("255.000000")  # Too long to stay, it goes last.
+    path.write_bytes(path.read_bytes()[:-6])
+    with pytest.raises(InputError, match="truncated"):
+        read_picture(path)
+
+
 def test_a_stack_cut_between_pages_is_truncated(path):
     first, second = Image.fromarray(noise(8, 8)), Image.fromarray(noise(9, 9))
     first.save(path, save_all=True, append_images=[second])

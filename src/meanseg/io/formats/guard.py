@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from meanseg.errors import InputError, MeansegError
+from meanseg.io.formats.frame import TRUNCATED
 
 # A logger with no handler prints to the terminal. A program that sets up logging still hears them.
 for _library in ("imagecodecs", "tifffile"):
@@ -60,4 +61,4 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     detail = " ".join(str(error).split())[:120] or type(error).__name__
-    return f"the file is truncated or damaged ({detail})"
+    return TRUNCATED if "truncated" in detail.lower() else f"{TRUNCATED} or damaged ({detail})"

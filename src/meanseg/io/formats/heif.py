@@ -8,16 +8,31 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from meanseg.errors import InputError, needs_extra
-from meanseg.io.formats.frame import Bands, Frame, Page
+from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Page
 
 
 def pages(stream: BinaryIO) -> list[Page]:
     """The file's top-level pictures, which libheif turns upright itself."""
     data = stream.read()
+    if _is_cut(data):
+        raise InputError(TRUNCATED)
     return [
         Page(image.size[0], image.size[1], _pixel_bytes(image), partial(_decode, data, index))
         for index, image in enumerate(_open(data))
     ]
+
+
+def _is_cut(data: bytes) -> bool:
+    """Whether a box of the picture runs past the end. libheif would leave its lost tiles blank."""
+    start = 0
+    while start + 8 <= len(data):
+        size, name = int.from_bytes(data[start : start + 4]), data[start + 4 : start + 8]
+        if size == 1:
+            size = int.from_bytes(data[start + 8 : start + 16])
+        if size < 8 or start + size > len(data):
+            return size >= 8 and name in (b"meta", b"mdat")
+        start += size
+    return False
 
 
 def _open(data: bytes) -> Any:

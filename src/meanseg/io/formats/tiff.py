@@ -27,6 +27,8 @@ NODATA_TAG = 42113
 _ORIENTATION_TAG = 274
 # Pixel scale, tie points, transformation, the three tags of geo keys, and RPC coefficients.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_COLOUR_MAP_TAG, _PROFILE_TAG = 320, 34675
+_MEANINGFUL_TAGS = (_COLOUR_MAP_TAG, _PROFILE_TAG, NODATA_TAG, *_GEO_TAGS)
 _MODELS: dict[int, Model] = {
     PHOTOMETRIC.MINISWHITE: "negative",
     PHOTOMETRIC.MINISBLACK: "grey",
@@ -50,7 +52,7 @@ class TiffImage:
         _check_supported(key)
         self.raster = Raster(key, directories)
         self._mask = None if mask is None else Raster(mask, [_directory(mask)])
-        if self.raster.end() > key.parent.filehandle.size:
+        if self.raster.end() > key.parent.filehandle.size or _has_lost_tags(key):
             raise InputError(TRUNCATED)
         self.meaning = _meaning(key, self.raster)
         """A frame with no pixels."""
@@ -154,6 +156,16 @@ def _chain_is_cut(file: Any) -> bool:
     file.filehandle.seek(file.pages.next_page_offset)
     (offset,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
     return bool(offset >= file.filehandle.size)
+
+
+def _has_lost_tags(page: Any) -> bool:
+    """Whether tifffile dropped a tag that gives the samples meaning, as it does past the end."""
+    file, form = page.parent.filehandle, page.parent.tiff
+    file.seek(page.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    entry = f"{form.byteorder}H{form.tagsize - 2}x"
+    listed = {code for (code,) in struct.iter_unpack(entry, file.read(count * form.tagsize))}
+    return any(code in listed and code not in page.tags for code in _MEANINGFUL_TAGS)
 
 
 def _directory(page: Any) -> Directory:
