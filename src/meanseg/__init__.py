@@ -9,11 +9,29 @@ from typing import TYPE_CHECKING, Any
 from meanseg.errors import InputError, MeansegError, UsageError
 
 if TYPE_CHECKING:
-    from meanseg.api import cluster, segment
-    from meanseg.core.result import Result
+    from meanseg.api import (
+        Palette,
+        Result,
+        cluster,
+        fit_palette,
+        load_palette,
+        save_palette,
+        segment,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "MeansegError", "Result", "UsageError", "cluster", "segment"]
+__all__ = [
+    "InputError",
+    "MeansegError",
+    "Palette",
+    "Result",
+    "UsageError",
+    "cluster",
+    "fit_palette",
+    "load_palette",
+    "save_palette",
+    "segment",
+]
 
 
 def __getattr__(name: str) -> Any:

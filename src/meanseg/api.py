@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from meanseg.core.engine import segment_picture
+from meanseg.core.engine import apply_palette, segment_picture
+from meanseg.core.form import Form
+from meanseg.core.palette import Palette
+from meanseg.core.parts import Part, Parts
 from meanseg.core.result import Result
 from meanseg.crew import Crew, Progress
 from meanseg.errors import InputError, UsageError
-from meanseg.io.read import read_picture
-from meanseg.io.reading import MAX_PIXELS, Reading
+from meanseg.io.palette_file import load_palette, reading_for, save_palette
+from meanseg.io.read import is_path, read_pages, read_picture
+from meanseg.io.reading import MAX_PIXELS, Reading, StrPath
 from meanseg.picture import Picture, Range
 from meanseg.settings import Settings
 from meanseg.spaces import BYTE_RANGE
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+__all__ = ["Palette", "Result", "cluster", "fit_palette", "load_palette", "save_palette", "segment"]
 
 
 class Options(TypedDict, total=False):
@@ -52,6 +60,7 @@ def segment(
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
+    palette: Palette | StrPath | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
@@ -60,13 +69,46 @@ def segment(
 
     A larger `bandwidth` or `h` gives fewer classes; a larger `detail` gives more regions.
     `threads` defaults to all cores and never changes the result. `progress` is called with the
-    share of a long climb that is done.
+    share of a long climb that is done. A `palette`, or the path of one, supplies the classes.
 
     Raises `UsageError` for wrong options and `InputError` for a picture that cannot be used.
     """
-    settings = Settings.checked(algo, **options)
-    picture = read_picture(image, Reading(mask, bands, range, background, max_pixels), page=page)
-    return segment_picture(picture, settings, Crew.of(threads, progress))
+    settings, crew = Settings.checked(algo, **options), Crew.of(threads, progress)
+    reading = Reading(mask, bands, range, background, max_pixels)
+    if palette is None:
+        return segment_picture(read_picture(image, reading, page=page), settings, crew)
+    known = palette if isinstance(palette, Palette) else load_palette(palette)
+    picture = read_picture(image, reading_for(known, reading), page=page)
+    return apply_palette(picture, known.with_options(algo, **options), crew)
+
+
+def fit_palette(
+    images: Iterable[Any],
+    algo: str = "alpha",
+    *,
+    bands: tuple[int, ...] | None = None,
+    range: Range | None = None,
+    background: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Palette:
+    """Find one set of colour classes in many pictures, for `segment(image, palette=...)`.
+
+    Files are read a few at a time, so there can be any number of them.
+    """
+    settings, crew = Settings.checked(algo, **options), Crew.of(threads, progress)
+    settings.check_shareable()
+    reading = Reading(None, bands, range, background, max_pixels)
+    parts = Parts([Part(partial(_pictures, image, reading)) for image in images], crew, crew)
+    if not parts.parts:
+        raise UsageError("a palette needs at least one picture")
+    return Palette.of(parts.fit(Form.of_all(parts), settings), reading.bands, range is not None)
+
+
+def _pictures(image: Any, reading: Reading) -> Iterable[Picture]:
+    return read_pages(image, reading) if is_path(image) else [read_picture(image, reading)]
 
 
 def cluster(

@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from meanseg.errors import UsageError
 
@@ -28,6 +28,32 @@ def _ignore(_share: float) -> None:
     pass
 
 
+class Pool(Protocol):
+    """Threads, or a cluster of machines."""
+
+    def map(
+        self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
+    ) -> Iterator[R]:
+        """Yield `work(item)` for each item, in order. See `Crew.map`."""
+
+
+def in_order(
+    submit: Callable[[T], Any],
+    items: Iterable[T],
+    ahead: int,
+    load: Callable[[T], float] | None = None,
+) -> Iterator[Any]:
+    """The results of the futures that `submit` makes, of which at most `ahead` wait at a time."""
+    pending: deque[tuple[Any, float]] = deque()
+    for item in items:
+        share = load(item) if load else 0
+        while pending and (len(pending) >= ahead or sum(s for _, s in pending) + share > 1):
+            yield pending.popleft()[0].result()
+        pending.append((submit(item), share))
+    while pending:
+        yield pending.popleft()[0].result()
+
+
 @dataclass(frozen=True)
 class Crew:
     """Kernels release the GIL, so plain threads run them side by side.
@@ -45,22 +71,21 @@ class Crew:
             raise UsageError(f"threads must be a whole number of 1 or more, not {threads!r}")
         return cls(threads or core_count(), progress or _ignore)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Yield `work(item)` in order, never running more than a few items ahead."""
+    def map(
+        self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
+    ) -> Iterator[R]:
+        """Yield `work(item)` in order, never running more than a few items ahead.
+
+        The `load`s of the items under way add up to at most 1, unless one is alone.
+        """
         if self.threads == 1:
             yield from map(work, items)
             return
-        from concurrent.futures import Future, ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(self.threads)
-        pending: deque[Future[R]] = deque()
         try:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > 2 * self.threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(lambda item: pool.submit(work, item), items, 4 * self.threads, load)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 

@@ -137,6 +137,12 @@ class Settings:
         """Whether the bandwidth is left to the data."""
         return "bandwidth" in self.method.options and not (self.h or self.bandwidth)
 
+    def check_shareable(self) -> None:
+        """Refuse settings under which a label could not mean the same in every picture."""
+        if self.method.family == "spatial" or self.connected:
+            culprit = "--connected" if self.connected else f"--algo {self.algo}"
+            raise UsageError(f"a palette holds colour classes, but {culprit} makes regions")
+
     def resolved(self, pixels: int, auto_bandwidth: float, whole_h: bool) -> Settings:
         """Fill in every length. `whole_h` rounds a derived cell side up, as images want."""
         cells_per_bandwidth = self.r + 0.5 if self.method.family == "grid" else 1

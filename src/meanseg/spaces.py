@@ -24,6 +24,11 @@ def check_channels(space: str, channels: int) -> None:
         )
 
 
+def axes(space: str, channels: int) -> int:
+    """The number of coordinates that a pixel of so many channels has in `space`."""
+    return {"rgb": channels, "uv": 2}.get(space, 3)
+
+
 def convert(samples: NDArray[Any], space: str, range_: Range | None) -> NDArray[np.float64]:
     """n x C samples as n x d coordinates in `space`. `range_` maps to 0-255; None keeps units."""
     range_ = range_ or BYTE_RANGE

@@ -62,6 +62,11 @@ def owner_of(base: Path) -> Record | None:
     return read_record(_record_path(base)) or read_record(_journal_path(base))
 
 
+def marks(base: Path) -> set[str]:
+    """The names of the files of which at least one is there if the result `base` is."""
+    return {_record_path(base).name, _journal_path(base).name}
+
+
 def is_result(path: Path) -> bool:
     """Whether this tool wrote the picture at `path`."""
     match = RESULT_FILE.fullmatch(path.name)
@@ -97,47 +102,48 @@ class Origin:
         return bool(old["path"] == self.path or has_moved)
 
 
+def finished(base: Path, origin: Origin) -> Record | None:
+    """The record of the result `base`, if that is whole and was made from just this."""
+    record = read_record(_record_path(base))
+    if not record or record["origin"] != vars(origin) or _journal_path(base).exists():
+        return None
+    return record if all(base.with_name(n).is_file() for n in _files_of(record, base)) else None
+
+
+def _files_of(record: Record | None, base: Path) -> set[str]:
+    """The files that a record lists, if they can be this result's at all."""
+    matches = (RESULT_FILE.fullmatch(str(name)) for name in record["files"]) if record else ()
+    return {match[0] for match in matches if match and match[0].startswith(f"{base.name}.")}
+
+
 class Claim:
     """The sole right to the result `base`, held from before the work until after the JSON."""
 
-    def __init__(self, base: Path, origin: Origin, journal: IO[bytes]) -> None:
+    def __init__(
+        self, base: Path, origin: Origin, journal: IO[bytes], inputs: frozenset[str], force: bool
+    ) -> None:
         self.base, self._origin, self._journal = base, origin, journal
-        self._record = read_record(_record_path(base))
-        unfinished = read_record(_journal_path(base))
-        self._owner = self._record or unfinished
-        self._owned = self._files_of(self._record) | self._files_of(unfinished)
+        self._inputs, self._force = inputs, force
+        record, unfinished = read_record(_record_path(base)), read_record(_journal_path(base))
+        self._owner = record or unfinished
+        self._owned = _files_of(record, base) | _files_of(unfinished, base)
         self._staged: list[str] = []
         self.is_unsettled = unfinished is not None
         """Whether files are on disk that only the journal accounts for."""
-        self._inputs: frozenset[str] = frozenset()
-        self._force = False
-
-    def _files_of(self, record: Record | None) -> set[str]:
-        """The files that a record lists, if they can be this result's at all."""
-        matches = (RESULT_FILE.fullmatch(str(name)) for name in record["files"]) if record else ()
-        return {match[0] for match in matches if match and match[1] == self.base.name}
 
     @property
     def is_ours(self) -> bool:
         """Whether there are results here, and they are of the same source."""
         return bool(self._owner and self._origin.is_source_of(self._owner, self.base.parent))
 
-    def check(self, *, force: bool, inputs: frozenset[str]) -> None:
-        """Refuse another source's results. `inputs` are real paths that must never be written."""
-        self._force, self._inputs = force, inputs
-        if self._owner and not self.is_ours and not force:
+    def check(self) -> None:
+        """Refuse to go on over the results of another source."""
+        if self._owner and not self.is_ours and not self._force:
             other = os.path.normpath(self.base.parent.resolve() / self._owner["origin"]["path"])
             raise OutputError(
                 f"{_record_path(self.base)} is the result of {other}: "
                 "choose another folder with -o, or replace it with --force"
             )
-
-    def finished(self) -> Record | None:
-        """The record, if the result is whole, and is what this run would make."""
-        if not self._record or self.is_unsettled or self._record["origin"] != vars(self._origin):
-            return None
-        is_whole = all(self.base.with_name(name).is_file() for name in self._owned)
-        return self._record if is_whole else None
 
     def stage(self, suffixes: Iterable[str]) -> list[Path]:
         """Hidden paths to write the files `NAME.suffix` to. `commit` gives them their names."""
@@ -191,10 +197,13 @@ class Claim:
 
 
 @contextmanager
-def claim(base: Path, origin: Origin) -> Iterator[Claim]:
-    """Wait until no other thread or process works on the result `base`."""
+def claim(base: Path, origin: Origin, inputs: frozenset[str], *, force: bool) -> Iterator[Claim]:
+    """Wait until no other thread or process works on the result `base`.
+
+    `inputs` are real paths that must never be written; `force` allows all else to be replaced.
+    """
     with writing(_record_path(base)), locked(_journal_path(base)) as journal:
-        held = Claim(base, origin, journal)
+        held = Claim(base, origin, journal, inputs, force)
         try:
             yield held
         finally:

@@ -107,7 +107,8 @@ class Bar:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        progress.add_task(self._description, total=1, completed=self._share)
+        progress.add_task(self._description, total=1)
+        progress.update(progress.task_ids[0], completed=self._share)
         with self._lock:
             if not self._is_over:
                 progress.start()

@@ -68,6 +68,11 @@ class Form:
         low, high = min(self.low, other.low), max(self.high, other.high)
         return Form(dtype, channels, self.declared, pixels, low, high)
 
+    def is_like(self, other: Form) -> bool:
+        """Whether samples of both forms can be painted alike, as they are."""
+        same_type = (self.dtype, self.channels) == (other.dtype, other.channels)
+        return same_type and self.declared == other.declared
+
     def conform(self, samples: Samples) -> Samples:
         """One of the parts that add up to this form, in its type, channels and units."""
         values = samples.values

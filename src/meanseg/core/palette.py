@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -17,12 +17,12 @@ from meanseg.core.form import Form
 from meanseg.core.painting import Painter
 from meanseg.core.segments import Segment
 from meanseg.core.source import chunks_of
-from meanseg.errors import InputError
+from meanseg.errors import InputError, UsageError
 from meanseg.kernels import points, rows
 from meanseg.methods import grid
 from meanseg.methods.protocol import Points
 from meanseg.picture import Range
-from meanseg.settings import Settings
+from meanseg.settings import Settings, flag
 
 RangeOrigin = Literal["option", "depth", "data"]
 
@@ -85,6 +85,17 @@ class Palette:
         digits = "".join(segment.color[1:] for segment in self.classes)
         return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, 3)
 
+    def with_options(self, algo: str, **options: Any) -> Palette:
+        """The palette under options given beside it, of which only `min_size` can apply."""
+        given = [flag(name) for name, value in options.items() if value and name != "min_size"]
+        given += ["--algo"] * (algo not in (Settings.algo, self.settings.algo))
+        if given:
+            raise UsageError(f"the palette has settled the classes: leave out {given[0]}")
+        min_size = Settings.checked(min_size=options.get("min_size")).min_size
+        return (
+            replace(self, settings=replace(self.settings, min_size=min_size)) if min_size else self
+        )
+
     def painter(self, form: Form) -> Painter:
         """What labels samples of `form`, which are read in the units that the palette's were."""
         if form.channels != self.channels and {form.channels, self.channels} != {1, 3}:
@@ -92,12 +103,10 @@ class Palette:
                 f"it has {form.channels} bands and the palette {self.channels}: "
                 "pick the same bands with --bands"
             )
-        if form.channels > self.centres.shape[1] and self.settings.space == "rgb":
+        if form.channels > self.channels and self.settings.space == "rgb":
             raise InputError("it is in colour and the palette is grey: pick one band with --bands")
-        follows_picture = self.range_origin == "depth" or (
-            self.range_origin == "data" and form.declared is not None
-        )
-        range_ = form.range if follows_picture else self.range
+        # Floats are in the units that the batch had, wherever this picture's happen to lie.
+        range_ = self.range if self.range_origin == "data" and not form.declared else form.range
         return Painter(partial(self._paint, range_), self.labels.dtype)
 
     def _paint(self, range_: Range | None, values: NDArray[Any], out: Labels) -> None:

@@ -19,6 +19,13 @@ from meanseg.picture import Range
 _LOOKS_BLACK = 32
 
 
+def color_table(colors: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """RGBA by label, from the RGB of labels 1, 2, ...; label 0 is transparent."""
+    table = np.zeros((len(colors) + 1, 4), np.uint8)
+    table[1:, :3], table[1:, 3] = colors, 255
+    return table
+
+
 class Segment(NamedTuple):
     """One class or region."""
 
@@ -34,6 +41,10 @@ class Segment(NamedTuple):
     """x and y; only regions have one."""
     bbox: list[int] | None = None
     """Left, top, right and bottom, the last two exclusive; only regions have one."""
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields that have a value."""
+        return dict(zip(self._fields, self[:5] if self.bbox is None else self, strict=False))
 
 
 @dataclass(frozen=True)
@@ -101,11 +112,7 @@ class Segments:
         return self.show(self.means) if self.legend is None else self.legend[self.labels - 1]
 
     def color_table(self) -> NDArray[np.uint8]:
-        """RGBA by label, with label 0 transparent."""
-        count = len(self) if self.legend is None else len(self.legend)
-        table = np.zeros((count + 1, 4), np.uint8)
-        table[1:, :3], table[1:, 3] = self.colors if self.legend is None else self.legend, 255
-        return table
+        return color_table(self.colors if self.legend is None else self.legend)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -30,7 +30,7 @@ class Survey:
 
     @classmethod
     def of(cls, source: Source, form: Form, space: str = "rgb") -> Survey:
-        is_bytes, axes = form.dtype == np.uint8, {"rgb": form.channels, "uv": 2}.get(space, 3)
+        is_bytes, axes = form.dtype == np.uint8, spaces.axes(space, form.channels)
         if is_bytes and space == "rgb":
             return cls(np.add.reduce([*source.map(_count_levels)]), np.array([form.unit]))
         if is_bytes and space != "lab" and form.range == spaces.BYTE_RANGE:

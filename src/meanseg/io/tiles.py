@@ -65,6 +65,8 @@ class TiledPicture:
     alpha_band: int | None
     page: int | None
     georeference: tuple[TiffTag, ...]
+    is_solid: bool
+    """Whether the header rules out transparent, no-data and masked pixels."""
     window_shape: tuple[int, int]
     _source: _Source
     _reading: Reading
@@ -125,9 +127,10 @@ def _tiled(source: _Source, reading: Reading, page: int | None) -> TiledPicture:
             mask = chosen, MaskRule.of(_parts_that_decide(chosen))
         rasters.append(chosen.image.raster)
         check_same_size("mask", (rasters[1].height, rasters[1].width), shape)
+    meaning = image.meaning
     blank = np.zeros((1, 1, image.raster.channels), image.raster.dtype)
     with decoding():
-        sample = develop(replace(image.meaning, samples=blank), reading)
+        sample = develop(replace(meaning, samples=blank), reading)
     return TiledPicture(
         shape=shape,
         channels=sample.channels,
@@ -137,6 +140,7 @@ def _tiled(source: _Source, reading: Reading, page: int | None) -> TiledPicture:
         alpha_band=sample.alpha_band,
         page=page,
         georeference=sample.georeference,
+        is_solid=all(cause is None for cause in (mask, meaning.alpha, meaning.nodata)),
         window_shape=_window_shape(*rasters),
         _source=source,
         _reading=replace(reading, mask=None),

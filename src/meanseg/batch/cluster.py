@@ -1,0 +1,99 @@
+"""Running work on a Dask cluster whose machines share the storage."""
+
+from __future__ import annotations
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import meanseg
+from meanseg.crew import in_order
+from meanseg.errors import MeansegError, UsageError, needs_extra
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SECONDS_TO_CONNECT = 4
+_SECONDS_FOR_A_WORKER = 10
+_AHEAD_PER_THREAD = 4
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A `Pool` of Dask workers. Work that a dying worker takes with it is done again elsewhere."""
+
+    client: Any
+    address: str
+
+    def map(
+        self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
+    ) -> Iterator[R]:
+        """`load` is not used: Dask's workers look after their own memory."""
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        try:
+            # `work` can hold large tables. As a task's result it travels once to each worker,
+            # and unlike scattered data it can be made again.
+            shipped = self.client.submit(pickle.loads, pickle.dumps(work), pure=False)
+            ahead = _AHEAD_PER_THREAD * max(1, sum(self.client.nthreads().values()))
+            yield from in_order(lambda item: self._submit(shipped, item), items, ahead)
+        except KilledWorker as error:
+            raise MeansegError(
+                "one piece of work killed worker after worker: too large?"
+            ) from error
+        except (CancelledError, ConnectionError) as error:
+            raise MeansegError(f"lost the Dask scheduler at {self.address}") from error
+
+    def _submit(self, shipped: Any, item: object) -> Any:
+        # Dask would take tuples and lists apart in search of tasks, so the item goes as bytes.
+        return self.client.submit(_call, shipped, pickle.dumps(item), pure=False)
+
+
+def _call(work: Callable[[T], R], item: bytes) -> R:
+    return work(pickle.loads(item))
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    """Reach a scheduler that has workers with this version of meanseg, or say why not."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError(needs_extra("--scheduler", "dask")) from None
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "Sending large graph")
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise MeansegError(
+            f"cannot reach a Dask scheduler at {address}: start one with `dask scheduler`, "
+            "and give its address, such as tcp://HOST:8786"
+        ) from error
+    with client:
+        _check_workers(client, address)
+        yield Cluster(client, address)
+
+
+def _check_workers(client: Any, address: str) -> None:
+    def version() -> str | None:  # A local function travels by value, so it needs no meanseg.
+        try:
+            return str(__import__("meanseg").__version__)
+        except ImportError:
+            return None
+
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+    except TimeoutError as error:
+        raise MeansegError(
+            f"{address} has no worker: start one with `dask worker {address}`"
+        ) from error
+    for worker, found in client.run(version).items():
+        if found != meanseg.__version__:
+            raise MeansegError(f"the worker {worker} needs meanseg {meanseg.__version__} installed")

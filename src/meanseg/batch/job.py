@@ -1,0 +1,151 @@
+"""One file from start to finish: claim its names, segment its pages, write their results."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from meanseg.batch import ledger
+from meanseg.batch.naming import page_base
+from meanseg.batch.request import Report, Request, Task
+from meanseg.core.engine import apply_palette, segment_picture
+from meanseg.core.result import Outcome
+from meanseg.crew import Crew, Pool
+from meanseg.errors import MeansegError
+from meanseg.io.outputs import writers
+from meanseg.io.read import read_pages
+from meanseg.picture import Picture
+
+if TYPE_CHECKING:
+    from meanseg.io.tiles import TiledPicture
+
+
+def cause_of(error: Exception) -> str:
+    """Why an input failed, in words. Even a fault of ours must not stop the other inputs."""
+    if isinstance(error, MeansegError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return f"unexpected {type(error).__name__}: {error}"
+
+
+def run_task(request: Request, task: Task, crew: Crew, pool: Pool) -> list[Report]:
+    """A report for each page, and a last one if something failed. `pool` does streamed windows."""
+    reports: list[Report] = []
+    try:
+        reports.extend(_Job(request, task, crew, pool).run())
+    except Exception as error:
+        reports.append(Report(task.source, error=cause_of(error)))
+    return reports
+
+
+class _Job:
+    def __init__(self, request: Request, task: Task, crew: Crew, pool: Pool) -> None:
+        self.request, self.task, self.crew, self.pool = request, task, crew, pool
+        self.origin = task.origin(request)
+
+    def run(self) -> Iterator[Report]:
+        task = self.task
+        numbers: list[int | None] = [None] if task.pages == 1 else [*range(1, task.pages + 1)]
+        done = {number: self._finished(number) for number in numbers}
+        if all(done.values()):
+            yield from filter(None, done.values())
+        else:
+            for page in self._pages():
+                yield done[page.page] or self._segment(page)
+                del page  # It must not outlive the decoding of the next.
+        self._retire_other_pages()
+
+    def _pages(self) -> Iterator[Picture | TiledPicture]:
+        if not self.task.is_streamed:
+            return read_pages(self.task.path, self.task.reading)
+        from meanseg.io.tiles import open_tiled
+
+        return iter(open_tiled(self.task.path, self.task.reading))
+
+    @contextmanager
+    def _claim(self, page: int | None) -> Iterator[ledger.Claim]:
+        request = self.request
+        base = page_base(self.task.base, page)
+        with ledger.claim(base, self.origin, request.protected, force=request.force) as claim:
+            yield claim
+
+    def _finished(self, page: int | None) -> Report | None:
+        base = page_base(self.task.base, page)
+        record = self.request.skip_existing and ledger.finished(base, self.origin)
+        return Report(self.task.source, record, base.parent, is_skipped=True) if record else None
+
+    def _segment(self, page: Picture | TiledPicture) -> Report:
+        with self._claim(page.page) as claim:
+            claim.check()
+            if isinstance(page, Picture):
+                record = self._in_memory(page, claim)
+            else:
+                from meanseg.batch.stream import stream
+
+                start = time.perf_counter()
+                outcome = stream(page, self.request, claim, self.pool, self.crew)
+                record = self._record(page, outcome, time.perf_counter() - start)
+            return Report(self.task.source, claim.commit(record), claim.base.parent)
+
+    def _in_memory(self, picture: Picture, claim: ledger.Claim) -> ledger.Record:
+        request, start = self.request, time.perf_counter()
+        if request.palette:
+            result = apply_palette(picture, request.palette, self.crew, request.painter)
+        else:
+            result = segment_picture(picture, request.settings, self.crew)
+        record = self._record(picture, result, time.perf_counter() - start)
+        if self.task.truth:
+            from meanseg.evaluation.scores import score_file
+
+            record["scores"] = score_file(result, self.task.truth)
+        files = writers(result, request.save, self.crew)
+        for write, draft in zip(files.values(), claim.stage(files), strict=True):
+            self.crew.progress(1)
+            write(draft)
+        return record
+
+    def _record(
+        self, picture: Picture | TiledPicture, outcome: Outcome, seconds: float
+    ) -> dict[str, Any]:
+        reading = self.task.reading
+        mask = reading.mask and ledger.locate(reading.mask, self.task.base.parent)
+        how = {"bands": reading.bands, "mask": mask, "background": reading.background}
+        return {
+            "source": self.task.source,
+            "page": picture.page,
+            "width": picture.shape[1],
+            "height": picture.shape[0],
+            "bands": list(picture.bands),
+            "alpha_band": picture.alpha_band,
+            "algo": outcome.settings.algo,
+            "space": outcome.settings.space,
+            "parameters": {**outcome.parameters, **how},
+            "palette": self.request.palette_digest,
+            "iterations": outcome.iterations,
+            "converged": outcome.converged,
+            "seconds": round(seconds, 6),
+            "segments": [segment.as_json() for segment in outcome.segments],
+        }
+
+    def _retire_other_pages(self) -> None:
+        """Remove what an earlier version of the source, with other pages, has left."""
+        pages = self.task.pages
+        if pages > 1:
+            self._retire(None)
+        for page in itertools.count(pages + 1 if pages > 1 else 1):
+            if not self._retire(page):
+                break
+
+    def _retire(self, page: int | None) -> bool:
+        if not ledger.owner_of(page_base(self.task.base, page)):
+            return False
+        with self._claim(page) as claim:
+            if claim.is_ours:
+                claim.retire()
+            return claim.is_ours

@@ -1,0 +1,107 @@
+"""What `meanseg segment` prints: the segments of one picture, or totals for many."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from meanseg.cli import console
+from meanseg.cli.console import counted, duration
+from meanseg.errors import printable
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from meanseg.batch.request import Report
+
+_ROWS = 12
+_BAR_WIDTH = 24
+
+
+class Summary:
+    """Takes reports as they come. It holds the first back until it knows whether more follow."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self._start = as_json, time.perf_counter()
+        self._first: Report | None = None
+        self._done = self._skipped = self._segments = self.failed = 0
+
+    def add(self, report: Report) -> None:
+        if self._first:
+            console.show(_line(self._first))
+            self._first = None
+        if not report.record:
+            self.failed += 1
+            console.show_failure(report.source, str(report.error), as_json=self._as_json)
+            return
+        if self._as_json:
+            console.show_json({**report.record, "source": report.source})
+        elif self._done or self.failed:
+            console.show(_line(report))
+        else:
+            self._first = report
+        if not (report.record["converged"] or report.is_skipped):
+            console.complain(f"{report.source}: stopped at --max-iter, before coming to rest")
+        self._done += 1
+        self._skipped += report.is_skipped
+        self._segments += len(report.record["segments"])
+
+    def finish(self, folder: Path, others: Iterable[Path | None]) -> None:
+        """Close with where the files went: the results to `folder`, and any `others`."""
+        if self._as_json or not self._done:
+            return
+        if self._first and self._first.record and self._first.folder:
+            record = self._first.record
+            console.show(_line(self._first), *_details(record))
+            where = folder / os.path.relpath(self._first.folder, folder)
+            files = [where / name for name in record["files"]]
+            paths = files if len(files) <= _ROWS else [f"{counted(len(files), 'file')} in {where}"]
+        else:
+            elapsed = duration(time.perf_counter() - self._start)
+            counts = {"up to date": self._skipped, "failed": self.failed}
+            notes = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+            totals = f"{counted(self._done, 'picture')}, {counted(self._segments, 'segment')}"
+            console.show(f"{totals} in {elapsed}{notes}")
+            paths = [f"{folder}{os.sep}"]
+        console.show(*(printable(f"→ {path}") for path in (*paths, *others) if path))
+
+
+def _line(report: Report) -> str:
+    record: Any = report.record
+    page = f", page {record['page']}" if record["page"] else ""
+    took = "up to date" if report.is_skipped else duration(record["seconds"])
+    return printable(
+        f"{report.source}{page}: {counted(len(record['segments']), 'segment')} ({took})"
+    )
+
+
+def _details(record: dict[str, Any]) -> Iterator[str | Text]:
+    from rich.text import Text
+
+    used = record["parameters"]
+    bands = ",".join(map(str, record["bands"]))
+    alpha = f" (band {record['alpha_band']} as alpha)" if record["alpha_band"] else ""
+    shown = [name for name in ("bandwidth", "h", "r", "spatial", "detail") if name in used]
+    if "r" not in used:
+        shown = [name for name in shown if name != "h"]
+    settings = "".join(f", {name} {used[name]:.4g}" for name in shown)
+    size = f"{record['width']} x {record['height']}, band{'s' * (',' in bands)} {bands}{alpha}"
+    yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
+
+    segments = sorted(record["segments"], key=lambda segment: -segment["pixels"])
+    for segment in segments[:_ROWS]:
+        bar = "━" * round(_BAR_WIDTH * segment["share"] / segments[0]["share"])
+        yield Text.assemble(
+            f"{segment['label']:4} ",
+            ("██", segment["color"]),
+            f" {segment['color']} {segment['share']:6.1%}",
+            (f" {bar}".rstrip(), "dim"),
+        )
+    if rest := segments[_ROWS:]:
+        together = sum(segment["share"] for segment in rest)
+        yield f"     and {len(rest):,} more, {together:.1%} together"
+    if "scores" in record:
+        yield ", ".join(f"{name} {value:.3f}" for name, value in record["scores"].items())
