@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import meanseg
-from meanseg.cli import segment
+from meanseg.cli import compare, entropy, segment
 from meanseg.cli.options import examples
 
 app = typer.Typer(
@@ -39,3 +39,5 @@ def _root(
 
 
 app.command(epilog=segment.EXAMPLES)(segment.segment)
+app.command(epilog=compare.EXAMPLES)(compare.compare)
+app.command(epilog=entropy.EXAMPLES)(entropy.entropy)

@@ -46,7 +46,7 @@ class Search:
     row_count: cython.Py_ssize_t
     work: cython.Py_ssize_t
 
-    def __init__(self, tree, weights):
+    def __init__(self, tree, weights: cython.double[::1]):
         self.points, self.nodes, self.boxes = tree.points, tree.nodes, tree.boxes
         self.weights = weights
         self.totals = tree.totals(weights)

@@ -1,0 +1,80 @@
+"""`meanseg entropy`."""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from meanseg.cli import console, options
+from meanseg.cli.study import Source, Study
+from meanseg.errors import UsageError, needs_extra
+from meanseg.io.reading import Reading
+
+if TYPE_CHECKING:
+    from meanseg.crew import Crew
+    from meanseg.evaluation.entropy import Histograms
+    from meanseg.picture import Picture
+
+EXAMPLES = options.examples(
+    "meanseg entropy photo.jpg --figure histograms.png", "meanseg entropy photos/ --json"
+)
+_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
+_BARS = 32
+
+Figure = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Plot the histograms. Needs the plot extra.")
+]
+
+
+@options.command(reading=options.READING)
+def entropy(
+    inputs: options.Inputs,
+    *,
+    figure: Figure = None,
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+    reading: dict[str, Any],
+) -> None:
+    """Show each channel's entropy, and the --kappa that it advises."""
+    study = Study(inputs, Reading(**reading), figure, _SUFFIXES)
+    if figure and not find_spec("matplotlib"):
+        raise UsageError(needs_extra("--figure", "plot"))
+    from meanseg.evaluation.entropy import Histograms
+
+    verdicts: list[bool] = []
+    drawn: list[tuple[str, Histograms]] = []
+
+    def survey(source: Source, picture: Picture, crew: Crew) -> None:
+        histograms = Histograms.of(picture, crew)
+        verdicts.append(histograms.survey.wide_flat)
+        if study.is_drawing:
+            drawn.append((str(source), histograms))
+        if as_json:
+            console.show_json(source.record() | histograms.record())
+        else:
+            console.show(f"{source}: {histograms.verdict}", *_channel_lines(histograms))
+
+    study.run("Counting", survey, jobs, as_json)
+    if not as_json and verdicts and (len(verdicts) > 1 or any(map(Path.is_dir, inputs))):
+        console.show(f"Wide and flat: {sum(verdicts):,} of {console.counted(study.done, 'image')}")
+    if figure and drawn:
+        from meanseg.evaluation import entropy_figure
+
+        entropy_figure.save(figure, drawn)
+    raise typer.Exit(study.failed)
+
+
+def _channel_lines(histograms: Histograms) -> list[str]:
+    """Each channel's name, entropy and histogram. Only an empty bar is blank."""
+    marks = " ▁▂▃▄▅▆▇█" if sys.stdout.encoding.lower().startswith("utf") else " .:-=+*#@"
+    survey, width = histograms.survey, max(map(len, histograms.names))
+    lines = []
+    for name, counts, value in zip(histograms.names, survey.counts, survey.entropy, strict=True):
+        bars = counts.reshape(_BARS, -1).sum(axis=1)
+        heights = -(-bars * (len(marks) - 1) // bars.max())
+        lines.append(f"  {name:{width}}  {value:.2f}  |{''.join(marks[h] for h in heights)}|")
+    return lines

@@ -1,0 +1,135 @@
+"""Several methods on one picture, each measured against the first."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.core.engine import segment_picture
+from meanseg.core.result import Result
+from meanseg.crew import Crew
+from meanseg.evaluation.mislabelling import Rates, mislabelling
+from meanseg.methods.ball import stage
+from meanseg.picture import Picture
+from meanseg.settings import Settings
+
+_OCTAVES = 12
+"""How many times the search for a number of classes may double or halve the bandwidth."""
+_NEARBY = [1.04**step for size in range(1, 7) for step in (size, -size)]
+
+
+class Run(NamedTuple):
+    result: Result
+    seconds: float
+
+    @property
+    def classes(self) -> int:
+        return len(self.result.segments)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method's row of the table."""
+
+    run: Run
+    speedup: float
+    rates: Rates
+    wrong: NDArray[np.bool_]
+    """H x W, true where a pixel is mislabelled."""
+
+    @property
+    def algo(self) -> str:
+        return self.run.result.settings.algo
+
+    def record(self) -> dict[str, Any]:
+        """The row as JSON."""
+        result = self.run.result
+        return {
+            "bandwidth": result.parameters.get("bandwidth"),
+            "classes": self.run.classes,
+            "seconds": self.run.seconds,
+            "speedup": self.speedup,
+            **self.rates._asdict(),
+            "iterations": result.iterations,
+            "converged": result.converged,
+            "parameters": result.parameters,
+        }
+
+
+def compare(
+    picture: Picture, methods: Sequence[Settings], classes: int | None, crew: Crew
+) -> list[Entry]:
+    """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
+    runs = []
+    for index, settings in enumerate(methods):
+        part = stage(crew, index / len(methods), (index + 1) / len(methods))
+        if classes is None:
+            runs.append(_timed(picture, settings, part))
+        else:
+            runs.append(_nearest(picture, settings, classes, part))
+    reference = runs[0]
+    return [
+        Entry(
+            run,
+            reference.seconds / run.seconds,
+            *mislabelling(reference.result.labels, run.result.labels),
+        )
+        for run in runs
+    ]
+
+
+def _timed(picture: Picture, settings: Settings, crew: Crew) -> Run:
+    settings.method.load()  # Importing is no part of a method's time.
+    start = time.perf_counter()
+    result = segment_picture(picture, settings, crew)
+    return Run(result, time.perf_counter() - start)
+
+
+def _nearest(picture: Picture, settings: Settings, classes: int, crew: Crew) -> Run:
+    """The first run to come nearest to a number of classes."""
+    if "bandwidth" not in settings.method.options:
+        return _timed(picture, replace(settings, k=classes), crew)
+    best = _timed(picture, settings, stage(crew, 0, 0.2))
+    start = best.result.settings.bandwidth
+    counts = {start: best.classes}
+    for bandwidth in _bandwidths(start, lambda tried: counts[tried] > classes):
+        if best.classes == classes:
+            break
+        if bandwidth not in counts:
+            part = stage(crew, 1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
+            run = _timed(picture, replace(settings, bandwidth=bandwidth), part)
+            counts[bandwidth] = run.classes
+            best = min(best, run, key=lambda run: abs(run.classes - classes))
+    return best
+
+
+def _bandwidths(start: float, too_many: Callable[[float], bool]) -> Iterator[float]:
+    """Bandwidths to try in turn; `too_many` tells how one that was tried came out.
+
+    They double or halve until they pass the goal, close in on the crossing, and then look around
+    it, since a wider window now and then gives more classes.
+    """
+    factor = 2 if too_many(start) else 0.5
+    near = start
+    for _ in range(_OCTAVES):
+        yield (far := _short(near * factor))
+        if too_many(far) != too_many(start):
+            break
+        near = far
+    else:
+        return
+    while min(near, far) < (middle := _short(near * math.sqrt(far / near))) < max(near, far):
+        yield middle
+        near, far = (middle, far) if too_many(middle) == too_many(start) else (near, middle)
+    yield from (_short(near * ratio) for ratio in _NEARBY)
+
+
+def _short(bandwidth: float) -> float:
+    """Three digits, so that the number in the table repeats the run."""
+    return float(f"{bandwidth:.3g}")

@@ -1,0 +1,41 @@
+"""A picture's channel histograms, and the advice that Park draws from their entropy."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from meanseg.core.form import Form
+from meanseg.core.source import InMemory, Samples
+from meanseg.core.survey import Survey
+from meanseg.crew import Crew
+from meanseg.picture import Picture
+
+
+class Histograms(NamedTuple):
+    """The survey of a picture's own channels, and what to call each."""
+
+    survey: Survey
+    names: list[str]
+
+    @classmethod
+    def of(cls, picture: Picture, crew: Crew) -> Histograms:
+        source = InMemory(Samples.of(picture), crew)
+        bands = picture.bands or tuple(range(1, picture.channels + 1))
+        usual = {(1,): ["grey"], (1, 2, 3): ["red", "green", "blue"]}
+        names = usual.get(bands) or [f"band {band}" for band in bands]
+        return cls(Survey.of(source, Form.of_all(source)), names)
+
+    @property
+    def verdict(self) -> str:
+        shape = "wide and flat" if self.survey.wide_flat else "not wide and flat"
+        return f"{shape}, advised kappa {self.survey.kappa:g}"
+
+    def record(self) -> dict[str, Any]:
+        """The findings as JSON."""
+        survey = self.survey
+        return {
+            "channels": self.names,
+            "entropy": survey.entropy,
+            "wide_flat": survey.wide_flat,
+            "kappa": survey.kappa,
+        }
