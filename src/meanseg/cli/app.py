@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import meanseg
-from meanseg.cli import compare, entropy, segment
+from meanseg.cli import bench, compare, entropy, segment
 from meanseg.cli.options import examples
 
 app = typer.Typer(
@@ -41,3 +41,4 @@ def _root(
 app.command(epilog=segment.EXAMPLES)(segment.segment)
 app.command(epilog=compare.EXAMPLES)(compare.compare)
 app.command(epilog=entropy.EXAMPLES)(entropy.entropy)
+app.command(epilog=bench.EXAMPLES)(bench.bench)

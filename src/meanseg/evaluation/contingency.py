@@ -81,6 +81,11 @@ class Contingency:
     def pixels(self) -> int:
         return int(self.row_sizes.sum())
 
+    @property
+    def agrees(self) -> bool:
+        """Whether the two labellings are the same partition."""
+        return len(self.counts) == len(self.row_sizes) == len(self.column_sizes)
+
 
 def taken(values: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[Any]:
     """The valid labels, flat."""

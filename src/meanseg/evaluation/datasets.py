@@ -52,6 +52,8 @@ class Sample:
 
     name: str
     layout: Layout
+    place: int
+    """Its index in its data set."""
     images: tuple[Path, ...]
     truths: tuple[Path, ...]
 
@@ -76,10 +78,11 @@ def find_samples(folders: Sequence[Path], split: str | None = None) -> list[Samp
 
 
 def choose(samples: Sequence[Sample], limit: int | None, seed: int | None) -> list[Sample]:
-    """At most `limit` samples, in their order: the first, or with a `seed` a random draw."""
-    if seed is None or limit is None or limit >= len(samples):
-        return list(samples[:limit])
-    return [samples[i] for i in sorted(random.Random(seed).sample(range(len(samples)), limit))]
+    """At most `limit` samples: the first of each data set in turn, or with a `seed` any."""
+    indices = sorted(range(len(samples)), key=lambda index: samples[index].place)
+    if seed is not None:
+        random.Random(seed).shuffle(indices)
+    return [samples[index] for index in sorted(indices[:limit])]
 
 
 @dataclass(frozen=True)
@@ -118,16 +121,18 @@ class _DataSet:
             keys = {key for key in keys if key.startswith(f"{split}/")}
         if not keys:
             raise UsageError(f"{self.root / self.layout.images} holds no pictures")
-        return [self._sample(key, images[key], truths[key]) for key in sorted(keys)]
+        return [
+            self._sample(key, i, images[key], truths[key]) for i, key in enumerate(sorted(keys))
+        ]
 
     @staticmethod
     def _listed(folder: Path, splits: Sequence[str]) -> set[str]:
         texts = ((folder / f"{name}.txt").read_text("utf-8-sig", "replace") for name in splits)
         return {key for text in texts for key in text.split()}
 
-    def _sample(self, key: str, images: list[Path], truths: list[Path]) -> Sample:
+    def _sample(self, key: str, place: int, images: list[Path], truths: list[Path]) -> Sample:
         name = (images or truths or [self.root / self.layout.images / key])[0]
-        return Sample(str(name), self.layout, tuple(images), tuple(truths))
+        return Sample(str(name), self.layout, place, tuple(images), tuple(truths))
 
 
 def _files_by_key(folder: Path, endings: Sequence[str]) -> defaultdict[str, list[Path]]:

@@ -102,7 +102,7 @@ def _entropy(sizes: Counts) -> float:
 
 def _information_scores(table: Contingency) -> tuple[float, float]:
     """AMI, and VI in bits."""
-    if len(table.counts) == len(table.row_sizes) == len(table.column_sizes):
+    if table.agrees:
         return 1.0, 0.0
     separate, joint = (
         _entropy(table.row_sizes) + _entropy(table.column_sizes),

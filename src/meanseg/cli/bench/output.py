@@ -1,0 +1,66 @@
+"""Where the results of `bench` go."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from meanseg.cli import console
+from meanseg.errors import UsageError, printable
+from meanseg.evaluation.bench.sheets import Sheet
+from meanseg.io.files import check_target
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool
+    csv: Path | None = None
+    report: Path | None = None
+
+    def check(self, inputs: Sequence[Path] = ()) -> None:
+        """Refuse, before a long run, files that must not or cannot be written."""
+        if self.csv and self.report and self.csv.resolve() == self.report.resolve():
+            raise UsageError("--csv and --report name the same file")
+        for option, path in (("--csv", self.csv), ("--report", self.report)):
+            if path:
+                check_target(option, path, inputs)
+
+    def show(self, sheets: Iterable[Sheet], records: Iterable[dict[str, Any]]) -> None:
+        if self.as_json:
+            for record in records:
+                console.show_json(record)
+            return
+        for sheet in sheets:
+            notes = (Text(note, "dim") for note in sheet.notes)
+            console.show(Text(printable(sheet.title), "bold"), _table(sheet), *notes, "")
+
+
+def _table(sheet: Sheet) -> Table:
+    """Deviations stand beside their means, or below them on a narrow terminal."""
+    columns = zip(*sheet.rows, strict=True)
+    width = sum(max(len(cell.text + cell.deviation) for cell in column) + 3 for column in columns)
+    is_narrow = sys.stdout.isatty() and width > shutil.get_terminal_size().columns
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0 if is_narrow else 1))
+    table.add_column(sheet.headings[0], overflow="fold")
+    for heading in sheet.headings[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    gap = "\n" if is_narrow else " "
+    for row in sheet.rows:
+        table.add_row(
+            *(
+                Text.assemble(
+                    (cell.text, "bold green" if cell.is_best else ""),
+                    (cell.deviation and gap + cell.deviation, "dim"),
+                )
+                for cell in row
+            )
+        )
+    return table

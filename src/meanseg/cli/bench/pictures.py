@@ -1,0 +1,131 @@
+"""`meanseg bench` on data sets or generated scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from meanseg.cli import console
+from meanseg.cli.bench.output import Output
+from meanseg.crew import Crew
+from meanseg.errors import InputError, UsageError
+from meanseg.evaluation.bench.contenders import Contender
+from meanseg.evaluation.bench.report import pictures_page, write_page
+from meanseg.evaluation.bench.resize import Loadable, Resized
+from meanseg.evaluation.bench.scenes import SCENES, Scene
+from meanseg.evaluation.bench.sheets import sheet_of
+from meanseg.evaluation.bench.standings import CSV_HEADER, Standings
+from meanseg.evaluation.bench.trials import Trial, trials, warm_up
+from meanseg.evaluation.datasets import LEEDS, choose, find_samples
+from meanseg.evaluation.scores import MEASURES
+from meanseg.io.table import write_csv
+
+_PARKS_LEEDS_SIZE = (320, 240)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The options that say which pictures to score."""
+
+    folders: Sequence[Path]
+    preset: str | None
+    split: str | None = None
+    limit: int | None = None
+    seed: int | None = None
+    resize: tuple[int, int] | None = None
+
+    def find(self) -> tuple[list[Loadable], list[Path]]:
+        """The samples to score, and all the files of their data sets."""
+        if not self.folders:
+            if self.split is not None:
+                raise UsageError("--split needs a DATASET")
+            scenes = [Scene(number + 1, self.seed or 0) for number in range(SCENES)]
+            return [self._sized(scene) for scene in scenes[: self.limit]], []
+        found = find_samples(self.folders, self.split)
+        samples = [
+            self._sized(sample, is_leeds=sample.layout == LEEDS)
+            for sample in choose(found, self.limit, self.seed)
+        ]
+        return samples, [path for sample in found for path in sample.images + sample.truths]
+
+    def _sized(self, sample: Loadable, *, is_leeds: bool = False) -> Loadable:
+        sides = self.resize or (_PARKS_LEEDS_SIZE if self.preset and is_leeds else None)
+        return Resized(sample, sides) if sides else sample
+
+    def title(self, count: int) -> str:
+        if self.folders:
+            names = ", ".join(folder.resolve().name for folder in self.folders)
+            parts = [f"{console.counted(count, 'image')} of {names}"]
+        else:
+            parts = [f"{console.counted(count, 'generated scene')} of known truth"]
+        size = self.resize and "resized to {} x {}".format(*self.resize)
+        details = self.split and f"split {self.split}", size, self.preset and "Park's protocol"
+        return "; ".join([*parts, *filter(None, details)])
+
+
+@dataclass
+class _Tally:
+    """An image on which anything fails counts for no row, so that the rows stay comparable."""
+
+    scored: list[Loadable] = field(default_factory=list)
+    trials: list[list[Trial]] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def measures_in(text: str) -> list[str]:
+    """The measures that `--best-by` lists."""
+    names = text.lower().split(",")
+    if not set(names) <= set(MEASURES):
+        raise UsageError(f"--best-by takes some of {','.join(MEASURES)}, not {text!r}")
+    return names
+
+
+def run_pictures(
+    selection: Selection,
+    contenders: Sequence[Contender],
+    best_by: Sequence[str],
+    jobs: int,
+    output: Output,
+) -> bool:
+    """Score, print and write. Returns whether every image was scored."""
+    samples, inputs = selection.find()
+    output.check(inputs)
+    if not selection.folders:
+        console.complain("no data set was given, so these are generated scenes of known truth")
+    crew = Crew.of(jobs)
+    tally = _score(samples, contenders, crew)
+    if not tally.scored:
+        raise InputError("no image could be scored")
+    sources = [sample.name for sample in tally.scored]
+    standings = Standings.of(contenders, sources, tally.trials, best_by)
+    failed = len(tally.failures)
+    title = selection.title(len(sources)) + (f"; {failed:,} more not scored" if failed else "")
+    sheet = sheet_of(standings, title)
+    about = {"failed": failed, "generated": not selection.folders}
+    output.show([sheet], (row.record() | about for row in standings.rows))
+    if output.csv:
+        write_csv(output.csv, CSV_HEADER, standings.csv_rows())
+    if output.report:
+        page = pictures_page(sheet, standings, tally.scored, tally.failures, crew)
+        write_page(output.report, page)
+    return not failed
+
+
+def _score(samples: Sequence[Loadable], contenders: Sequence[Contender], crew: Crew) -> _Tally:
+    tally = _Tally()
+    with console.Bar("Scoring") as bar:
+        warm_up(contenders)
+        for done, sample in enumerate(samples):
+            finished: list[Trial] = []
+            try:
+                for trial in trials(sample.load(), contenders, crew):
+                    finished.append(trial)
+                    bar((done + len(finished) / len(contenders)) / len(samples))
+            except InputError as error:
+                tally.failures[sample.name] = str(error)
+                console.complain(f"{sample.name}: {error}")
+            else:
+                tally.scored.append(sample)
+                tally.trials.append(finished)
+    return tally

@@ -1,0 +1,56 @@
+"""scikit-image's segmenters, as yardsticks. Naming and checking them imports nothing heavy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from meanseg.errors import UsageError
+
+
+class Knob(NamedTuple):
+    """One keyword of a baseline. It takes whole numbers if `low` is an `int`."""
+
+    tuned: float
+    """The value that gave the best covering on BSDS500's train split."""
+    stock: float
+    """scikit-image's default, which Park used."""
+    low: float
+    high: float
+
+
+BASELINES: dict[str, dict[str, Knob]] = {
+    "slic": {
+        "n_segments": Knob(8, 100, 1, 1_000_000),
+        "compactness": Knob(5, 10, 0.001, 10_000),
+        "sigma": Knob(1, 0, 0.0, 100),
+    },
+    "felzenszwalb": {
+        "scale": Knob(300, 1, 0.0, 1_000_000),
+        "sigma": Knob(0.8, 0.8, 0.0, 100),
+        "min_size": Knob(1000, 20, 0, 1_000_000_000),
+    },
+    "quickshift": {
+        "ratio": Knob(1, 1, 0.0, 1),
+        "kernel_size": Knob(5, 5, 1.0, 50),
+        "max_dist": Knob(30, 10, 0.0, 10_000),
+        "sigma": Knob(0, 0, 0.0, 100),
+    },
+}
+
+
+def keywords(name: str, given: Mapping[str, Any], *, stock: bool) -> dict[str, float]:
+    """Every keyword of a baseline: the given ones, checked, over the tuned or stock values."""
+    knobs = BASELINES[name]
+    for option, value in given.items():
+        if option not in knobs:
+            raise UsageError(f"{name} does not take {option}: it takes {', '.join(knobs)}")
+        low, high = knobs[option].low, knobs[option].high
+        if type(value) not in (int, type(low)) or not low <= value <= high:
+            kind = "a whole number" if isinstance(low, int) else "a number"
+            raise UsageError(
+                f"{name}'s {option} must be {kind} from {low:g} to {high:,}, not {value!r}"
+            )
+    return {option: knob.stock if stock else knob.tuned for option, knob in knobs.items()} | {
+        **given
+    }

@@ -1,0 +1,181 @@
+"""From the command's options to the methods that run, each with its own settings."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from meanseg.errors import UsageError
+from meanseg.evaluation.bench.baselines import BASELINES, keywords
+from meanseg.methods import METHODS
+from meanseg.settings import FOR_ALL, Settings, flag
+
+Options = Mapping[str, Any]
+
+NAMES = (*METHODS, *BASELINES)
+PRESETS = ("park",)
+SWEEPS: dict[str, Sequence[Any]] = {
+    "r": (1, 2, 3, 4, 5, 6, 7, 10, 15),
+    "kappa": (0, 0.2, 0.5, 1, 1.5),
+    "bandwidth": (5, 10, 15, 20, 30, 45, 60),
+    "detail": tuple(step / 20 for step in range(21)),
+}
+"""The values that a sweep takes unless it is given its own. `r` and `kappa` have Park's."""
+MAX_CONTENDERS = 1000
+
+_USUAL = tuple(name for name in NAMES if name not in ("meanshift", "gms"))
+_PARKS_METHODS = (*BASELINES, "meanshift", "mspp", "alpha")
+_PARKS_OPTIONS = {"bandwidth": 30, "tol": 20}
+_DISPLACES = {"h": "bandwidth", "bandwidth": "h", "k": "detail", "detail": "k"}
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One row of the table."""
+
+    algo: str
+    entry: str
+    """The method with its own settings, as in `--algo`. The rows of a sweep share it."""
+    swept: Options
+    options: Options
+    """Everything that it is given."""
+
+    @property
+    def label(self) -> str:
+        return _spelled(self.entry, self.swept)
+
+    @property
+    def settings(self) -> Settings:
+        """For one of meanseg's methods."""
+        return Settings.checked(self.algo, **self.options)
+
+
+class _Entry(NamedTuple):
+    algo: str
+    own: Options
+
+    @classmethod
+    def parsed(cls, text: str) -> _Entry:
+        """From `alpha` or `alpha:h=6,r=5`."""
+        algo, _, rest = text.partition(":")
+        if algo not in NAMES:
+            raise UsageError(f"unknown method {algo!r}: choose one of {', '.join(NAMES)}")
+        own = {}
+        for item in rest.split(",") if rest else ():
+            name, equals, value = item.partition("=")
+            own[_keyword(name)] = _value(value) if equals else True
+        return cls(algo, own)
+
+    def takes(self, option: str) -> bool:
+        if self.algo in BASELINES:
+            return option in BASELINES[self.algo]
+        return option in METHODS[self.algo].options | FOR_ALL
+
+    def open_to(self, options: Options) -> dict[str, Any]:
+        """Those of `options` that the method takes, and that its own settings leave open."""
+        return _under({name: v for name, v in options.items() if self.takes(name)}, self.own)
+
+
+def line_up(
+    algos: Sequence[str], shared: Options, sweeps: Sequence[str], preset: str | None
+) -> list[Contender]:
+    """Check the options, and give a contender for each method and combination of swept values.
+
+    A method's own settings come first, then a sweep's, the `shared` ones and the preset's.
+    """
+    if preset not in (None, *PRESETS):
+        raise UsageError(f"unknown preset {preset!r}: choose {', '.join(PRESETS)}")
+    swept = _sweeps(sweeps)
+    entries = [_Entry.parsed(text) for text in algos or (_PARKS_METHODS if preset else _USUAL)]
+    if swept and not algos:
+        entries = [entry for entry in entries if entry.open_to(swept)]
+    _check_use(entries, shared, swept)
+    contenders: dict[str, Contender] = {}
+    for entry in entries:
+        choices = entry.open_to(swept)
+        for values in itertools.product(*choices.values()):
+            contender = _contender(entry, dict(zip(choices, values, strict=True)), shared, preset)
+            contenders[contender.label] = contender
+            if len(contenders) > MAX_CONTENDERS:
+                raise UsageError(f"that is over {MAX_CONTENDERS:,} rows: sweep fewer values")
+    return list(contenders.values())
+
+
+def _contender(entry: _Entry, swept: Options, shared: Options, preset: str | None) -> Contender:
+    options = {**swept, **entry.own}
+    if entry.algo in BASELINES:
+        options = keywords(entry.algo, options, stock=bool(preset))
+    else:
+        options |= _under(entry.open_to(shared), options)
+        if preset and METHODS[entry.algo].family != "spatial":
+            options |= _under(entry.open_to(_PARKS_OPTIONS), options)
+        _check_switch(options.get("connected", False))
+        Settings.checked(entry.algo, **options)
+    return Contender(entry.algo, _spelled(entry.algo, entry.own), swept, options)
+
+
+def _under(weak: Options, strong: Options) -> dict[str, Any]:
+    """What is left of `weak` where `strong` decides."""
+    decided = {*strong, *map(_DISPLACES.get, strong)}
+    return {name: value for name, value in weak.items() if name not in decided}
+
+
+def _check_switch(connected: object) -> None:
+    if not isinstance(connected, bool):
+        raise UsageError(f"connected must be true or false, not {connected!r}")
+
+
+def _check_use(entries: Sequence[_Entry], shared: Options, swept: Options) -> None:
+    """Refuse an option that would change nothing, or mean two things."""
+    ours = [entry for entry in entries if entry.algo in METHODS]
+    for name in swept:
+        if not any(name in entry.open_to(swept) for entry in entries):
+            raise UsageError(f"no chosen method leaves {name} open to --sweep")
+    for name in shared:
+        if not any(entry.takes(name) for entry in ours):
+            raise UsageError(f"no chosen method takes {flag(name)}")
+        if name not in _under(shared, swept):
+            raise UsageError(f"give {flag(name)} or a --sweep that sets it, not both")
+    if any("algo" in entry.own for entry in entries):
+        raise UsageError("algo is not a setting: give another --algo")
+    given_h = [entry for entry in ours if "h" in entry.open_to({**shared, **swept})]
+    if {"grid", "ball"} <= {METHODS[entry.algo].family for entry in given_h}:
+        raise UsageError(
+            "--h is a cell side for grid methods but a radius for ball methods: "
+            "give --bandwidth, or each method its own, as in --algo alpha:h=20"
+        )
+
+
+def _sweeps(texts: Iterable[str]) -> dict[str, Sequence[Any]]:
+    """From `r` or `r=1,2,5`."""
+    sweeps: dict[str, Sequence[Any]] = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        name = _keyword(name)
+        if name in sweeps:
+            raise UsageError(f"{name} is swept twice: list its values once, as in {name}=1,2,5")
+        if not values and name not in SWEEPS:
+            raise UsageError(f"give the values to sweep, as in --sweep {name}=1,2,5")
+        listed = dict.fromkeys(map(_value, values.split(","))) if values else SWEEPS[name]
+        sweeps[name] = list(listed)
+    return sweeps
+
+
+def _keyword(name: str) -> str:
+    return name.strip().lstrip("-").replace("-", "_")
+
+
+def _value(text: str) -> Any:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False}.get(text.strip().lower(), text.strip())
+
+
+def _spelled(start: str, options: Options) -> str:
+    """The text that `--algo` would take for these further options."""
+    items = ",".join(f"{name}={value}".lower() for name, value in options.items())
+    return f"{start}{',' if ':' in start else ':'}{items}" if items else start

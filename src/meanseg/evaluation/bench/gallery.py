@@ -1,0 +1,83 @@
+"""The report's pictures: where each method did best and worst."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from meanseg.crew import Crew
+from meanseg.evaluation.bench.resize import Loadable, resized
+from meanseg.evaluation.bench.standings import Standing, Standings, leader, merit
+from meanseg.evaluation.bench.trials import Runner, as_rgb
+from meanseg.evaluation.contingency import Numbered
+from meanseg.evaluation.datasets import Case
+from meanseg.evaluation.truth import Truth
+
+_AT_EACH_END = 2
+_LONGER_SIDE = 320
+_VOID = 0.85
+
+
+def gallery(standings: Standings, samples: Sequence[Loadable], crew: Crew) -> Iterator[str]:
+    """HTML for each method; of a sweep, for its best common value.
+
+    The few pictures shown are segmented again, so that a run need not keep any labels.
+    """
+    for rows in standings.by_entry():
+        row = leader(rows, standings.best_by)
+        merits = [merit(trial.scores, standings.best_by) for trial in row.trials]
+        order = sorted(range(len(samples)), key=lambda index: -merits[index])
+        count = min(_AT_EACH_END, (len(order) + 1) // 2)
+        yield f'<h3>{escape(row.label)}</h3><div class="gallery">'
+        for end, indices in (("Best", order[:count]), ("Worst", order[count:][-count:])):
+            yield from (_figure(end, row, index, samples[index], crew) for index in indices)
+        yield "</div>"
+
+
+def _figure(end: str, row: Standing, index: int, sample: Loadable, crew: Crew) -> str:
+    picture, truths = sample.load()
+    found = Truth(Runner(picture, crew).run(row.contender).labels, picture.valid)
+    scale = _LONGER_SIDE / max(picture.shape)
+    height, width = (max(1, round(side * scale)) for side in picture.shape)
+    small, (truth, found) = resized(Case(picture, [truths[0], found]), (height, width))
+    colours = (
+        as_rgb(small) if small.valid is None or small.valid.any() else np.zeros((height, width, 3))
+    )
+    views = {
+        "picture": colours,
+        "truth": _render(truth, colours),
+        "result": _render(found, colours),
+    }
+    trial = row.trials[index]
+    return (
+        f"<figure>{''.join(_image(view, name) for name, view in views.items())}"
+        f"<figcaption><b>{end}</b> {escape(sample.name)}<br>ARI {trial.scores.ari:z.3f}, "
+        f"covering {trial.scores.covering:.3f}, segments {trial.segments:,}</figcaption></figure>"
+    )
+
+
+def _render(segments: Truth, colours: NDArray[np.float64]) -> NDArray[Any]:
+    """Each segment in its mean colour, with dark borders; void is pale grey."""
+    labels, numbered = segments.labels, Numbered.of(segments.labels.ravel())
+    sizes = np.bincount(numbered.numbers, minlength=numbered.bound).clip(1)
+    means = numbered.sums(colours.reshape(-1, 3)) / sizes[:, None]
+    render: NDArray[np.float64] = means[numbered.numbers].reshape(colours.shape)
+    render[1:][labels[1:] != labels[:-1]] *= 0.5
+    render[:, 1:][labels[:, 1:] != labels[:, :-1]] *= 0.5
+    if segments.valid is not None:
+        render[~segments.valid] = _VOID
+    return render
+
+
+def _image(colours: NDArray[Any], name: str) -> str:
+    file = io.BytesIO()
+    Image.fromarray((colours * 255).round().astype(np.uint8)).save(file, "JPEG", quality=85)
+    content = base64.b64encode(file.getvalue()).decode()
+    return f'<img alt="{name}" title="{name}" src="data:image/jpeg;base64,{content}">'

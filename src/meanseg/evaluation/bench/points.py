@@ -1,0 +1,125 @@
+"""The papers' experiments on generated 2-D points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import fmean
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meanseg.api import cluster
+from meanseg.crew import Crew, Progress
+from meanseg.evaluation.bench.sheets import Cell, Sheet, rounded
+from meanseg.evaluation.contingency import Contingency
+from meanseg.methods.protocol import Points
+from meanseg.settings import Settings
+
+SETS = 100
+MODES = range(10, 101, 10)
+BALL_METHODS = ("gms", "zfms", "pams")
+
+_POINTS = 1000
+# In deviations of a mode. The paper gives neither, only that all methods found the exact classes.
+_SPACING, _BANDWIDTH = 16, 4
+
+
+class Outcome(NamedTuple):
+    """One method's means over the point sets of one kind."""
+
+    experiment: str
+    algo: str
+    sets: int
+    classes: float
+    iterations: float
+    modes: int | None = None
+    seconds: float | None = None
+    exact: float | None = None
+    """The share of sets in which the classes are the true ones."""
+    fewer_steps: float | None = None
+    """The share of sets on which the method took fewer steps than the other."""
+
+
+def steps_on_uniform_points(sets: int, seed: int) -> list[Outcome]:
+    """Park's Figure 4, on many sets of 100 whole-number points in place of his one."""
+    rng = np.random.default_rng(seed)
+    algos = ("mspp", "alpha")
+    found = np.empty((2, sets, 2))
+    for index in range(sets):
+        points = rng.integers(256, size=(100, 2))
+        for row, algo in zip(found, algos, strict=True):
+            result = cluster(points, algo, h=20, tol=20, threads=1)
+            row[index] = len(result.segments), result.iterations
+    steps = found[..., 1]
+    fewer = (steps < steps[::-1]).mean(axis=1).tolist()
+    return [
+        Outcome("steps", algo, sets, classes, iterations, fewer_steps=share)
+        for algo, (classes, iterations), share in zip(
+            algos, found.mean(axis=1).tolist(), fewer, strict=True
+        )
+    ]
+
+
+def time_by_modes(sets: int, seed: int, progress: Progress) -> list[Outcome]:
+    """Pooransingh's Figure 4: 1,000 points around 10 to 100 modes. Only the climb is timed."""
+    rng = np.random.default_rng(seed)
+    outcomes = []
+    for done, modes in enumerate(MODES):
+        figures = []
+        for index in range(sets):
+            points, truth = _mixture(modes, rng)
+            figures.append([_climb(algo, points, truth) for algo in BALL_METHODS])
+            progress((done + (index + 1) / sets) / len(MODES))
+        for algo, means in zip(BALL_METHODS, np.mean(figures, axis=0).tolist(), strict=True):
+            classes, iterations, seconds, exact = means
+            outcomes.append(
+                Outcome("modes", algo, sets, classes, iterations, modes, seconds, exact)
+            )
+    return outcomes
+
+
+def _mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Any]:
+    """Normal clouds at random nodes of a lattice, in ascending order, and each point's cloud."""
+    nodes = np.column_stack(np.divmod(rng.choice(144, modes, replace=False), 12))
+    truth = np.arange(_POINTS) % modes
+    points = nodes[truth] * _SPACING + rng.normal(size=(_POINTS, 2))
+    order = np.argsort(points[:, 0])
+    return points[order], truth[order]
+
+
+def _climb(algo: str, points: Points, truth: Any) -> tuple[float, ...]:
+    settings = Settings.checked(algo, bandwidth=_BANDWIDTH).resolved(len(points), 0, whole_h=False)
+    method, weights = settings.method.load(), np.ones(len(points), np.int64)
+    start = perf_counter()
+    found = method.climb(points, weights, settings, Crew())
+    seconds = perf_counter() - start
+    return len(found.modes), found.iterations, seconds, Contingency.of(found.classes, truth).agrees
+
+
+def steps_sheet(outcomes: Sequence[Outcome]) -> Sheet:
+    rows = [
+        [row.algo, rounded(row.iterations), rounded(row.classes), f"{row.fewer_steps:.0%}"]
+        for row in outcomes
+    ]
+    return Sheet(
+        f"Steps on 100 random points, h = 20, r = 1, η = 20: means of {outcomes[0].sets:,} sets",
+        ["Method", "Steps", "Classes", "Sets with fewer steps"],
+        [list(map(Cell, row)) for row in rows],
+    )
+
+
+def modes_sheet(outcomes: Sequence[Outcome]) -> Sheet:
+    rows = []
+    for modes in MODES:
+        group = [row for row in outcomes if row.modes == modes]
+        gms, zfms, pams = (1000 * (row.seconds or 0) for row in group)
+        exact = fmean(row.exact or 0 for row in group)
+        times = (f"{value:.3f}" for value in (gms, zfms, pams))
+        rows.append([str(modes), *times, f"{gms / pams:.1f}", f"{zfms / pams:.1f}", f"{exact:.0%}"])
+    return Sheet(
+        f"Time on {_POINTS:,} normal points: means of {outcomes[0].sets:,} sets",
+        ["Modes", "gms, ms", "zfms, ms", "pams, ms", "gms / pams", "zfms / pams", "Exact"],
+        [list(map(Cell, row)) for row in rows],
+        ["Exact: the share of runs that found the true classes."],
+    )

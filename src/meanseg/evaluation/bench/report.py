@@ -1,0 +1,104 @@
+"""One self-contained HTML page. Every name goes through `escape`, so it stays text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from pathlib import Path
+
+from meanseg.crew import Crew
+from meanseg.evaluation.bench import points
+from meanseg.evaluation.bench.chart import Axis, Dot, chart
+from meanseg.evaluation.bench.gallery import gallery
+from meanseg.evaluation.bench.resize import Loadable
+from meanseg.evaluation.bench.sheets import HEADINGS, Cell, Sheet
+from meanseg.evaluation.bench.standings import Standings
+from meanseg.io.files import replacing
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>meanseg bench</title>
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
+  max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+.sheet { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
+th, td { padding: .3rem .55rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+th:first-child, td:first-child { text-align: left }
+small, .note, figcaption { color: #666; font-size: 13px }
+.note { margin: .3rem 0 }
+.charts, .gallery { display: grid; gap: 1rem 2rem;
+  grid-template-columns: repeat(auto-fill, minmax(min(28rem, 100%), 1fr)) }
+svg { font-size: 12px; fill: #222 }
+figure { margin: 0 }
+img { width: 32.5%; max-height: 12rem; object-fit: contain; margin-right: .8% }
+</style>
+<h1>meanseg bench</h1>"""
+
+
+def write_page(path: Path, parts: Iterable[str]) -> None:
+    """Write the page whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_text("\n".join([_HEAD, *parts, "</html>\n"]), "utf-8", "backslashreplace")
+
+
+def pictures_page(
+    sheet: Sheet,
+    standings: Standings,
+    samples: Sequence[Loadable],
+    failures: Mapping[str, str],
+    crew: Crew,
+) -> Iterator[str]:
+    """The table, quality against time, and the best and worst of the scored `samples`."""
+    yield from _table(sheet)
+    if failures:
+        yield "<h2>Not scored</h2><ul>"
+        yield from (f"<li>{escape(name)}: {escape(why)}</li>" for name, why in failures.items())
+        yield "</ul>"
+    yield '<h2>Quality against time</h2><div class="charts">'
+    for measure, title in (("covering", "Covering"), ("ari", "ARI")):
+        series = {
+            rows[0].contender.entry: [
+                Dot(1000 * row.means["seconds"], row.means[measure], row.label) for row in rows
+            ]
+            for rows in standings.by_entry()
+        }
+        yield chart(series, Axis("Time per image, ms", is_log=True), Axis(title))
+    criterion = " + ".join(HEADINGS[name] for name in standings.best_by)
+    yield "</div><h2>Best and worst images</h2>"
+    yield f'<p class="note">By {criterion}. From the left: picture, first truth, result.</p>'
+    yield from gallery(standings, samples, crew)
+
+
+def points_page(sheets: Sequence[Sheet], by_modes: Sequence[points.Outcome]) -> Iterator[str]:
+    """The tables of the experiments on points, and time against modes."""
+    for sheet in sheets:
+        yield from _table(sheet)
+    series = {
+        algo: [
+            Dot(row.modes or 0, 1000 * (row.seconds or 0), f"{algo}, {row.modes} modes")
+            for row in by_modes
+            if row.algo == algo
+        ]
+        for algo in points.BALL_METHODS
+    }
+    yield '<h2>Time against modes</h2><div class="charts">'
+    yield chart(series, Axis("Modes"), Axis("Time, ms", is_log=True))
+    yield "</div>"
+
+
+def _table(sheet: Sheet) -> Iterator[str]:
+    yield f'<h2>{escape(sheet.title)}</h2><div class="sheet"><table>'
+    yield f"<tr>{''.join(f'<th>{escape(heading)}</th>' for heading in sheet.headings)}</tr>"
+    yield from (f"<tr>{''.join(map(_cell, row))}</tr>" for row in sheet.rows)
+    yield "</table></div>"
+    yield from (f'<p class="note">{escape(note)}</p>' for note in sheet.notes)
+
+
+def _cell(cell: Cell) -> str:
+    text = f"<b>{escape(cell.text)}</b>" if cell.is_best else escape(cell.text)
+    return f"<td>{text} <small>{cell.deviation}</small></td>"

@@ -1,0 +1,76 @@
+"""Bringing a picture and its truths to another size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.evaluation.datasets import Case
+from meanseg.evaluation.truth import Truth
+from meanseg.picture import Picture
+
+Shape = tuple[int, int]
+
+
+class Loadable(Protocol):
+    """A picture with truths that is read, or made, when its turn comes."""
+
+    @property
+    def name(self) -> str: ...
+
+    def load(self) -> Case: ...
+
+
+@dataclass(frozen=True)
+class Resized:
+    """A sample whose longer side becomes the larger of `sides`, as in Park's experiments."""
+
+    sample: Loadable
+    sides: Shape
+
+    @property
+    def name(self) -> str:
+        return self.sample.name
+
+    def load(self) -> Case:
+        picture, truths = self.sample.load()
+        short, long = sorted(self.sides)
+        shape = (long, short) if picture.shape[0] > picture.shape[1] else (short, long)
+        return resized(Case(picture, truths), shape)
+
+
+def resized(case: Case, shape: Shape) -> Case:
+    """Colours are interpolated; labels and masks take the nearest pixel."""
+    truths = [
+        Truth(_nearest(labels, shape), None if valid is None else _nearest(valid, shape))
+        for labels, valid in case.truths
+    ]
+    return Case(_interpolated(case.picture, shape), truths)
+
+
+def _nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(values.shape, shape, strict=True)
+    )
+    return values.take(rows, axis=0).take(columns, axis=1)
+
+
+def _interpolated(picture: Picture, shape: Shape) -> Picture:
+    from skimage.transform import resize
+
+    def smooth(values: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(resize(values.astype(float), shape, mode="edge", anti_aliasing=True))
+
+    if picture.valid is None:
+        valid, pixels = None, smooth(picture.pixels)
+    else:
+        # Only valid pixels go into the means, so nothing hidden leaks across the mask's edge.
+        valid, weights = _nearest(picture.valid, shape), picture.valid[..., None]
+        pixels = smooth(np.where(weights, picture.pixels, 0)) / smooth(weights).clip(1e-12)
+    if picture.pixels.dtype.kind != "f":
+        pixels = pixels.round()
+    return replace(picture, pixels=np.ascontiguousarray(pixels, picture.pixels.dtype), valid=valid)

@@ -1,0 +1,116 @@
+"""Running contenders on one picture, against the clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.core.engine import segment_picture
+from meanseg.core.form import Form
+from meanseg.core.result import Result
+from meanseg.core.source import Samples
+from meanseg.crew import Crew
+from meanseg.errors import InputError
+from meanseg.evaluation.bench.baselines import BASELINES
+from meanseg.evaluation.bench.contenders import Contender
+from meanseg.evaluation.bench.scenes import Scene
+from meanseg.evaluation.datasets import Case
+from meanseg.evaluation.scores import Scores, score
+from meanseg.picture import Picture
+from meanseg.settings import Settings
+
+
+class Run(NamedTuple):
+    """What a contender made of a picture."""
+
+    labels: NDArray[Any]
+    seconds: float
+    iterations: int | None
+    """None for the baselines, which do not tell."""
+    segments: int
+
+
+class Trial(NamedTuple):
+    """A run, scored."""
+
+    label: str
+    """The contender's."""
+    seconds: float
+    iterations: int | None
+    segments: int
+    scores: Scores
+
+    def figures(self) -> dict[str, float | None]:
+        counts = {"iterations": self.iterations, "segments": self.segments}
+        return {"seconds": self.seconds, **counts, **self.scores.measures()}
+
+
+def warm_up(contenders: Sequence[Contender]) -> None:
+    """Run each method once, so that no time includes an import."""
+    picture = Scene(1, shape=(24, 32)).load().picture
+    for algo in {contender.algo for contender in contenders}:
+        Runner(picture, Crew()).run(Contender(algo, algo, {}, {}))
+
+
+def trials(case: Case, contenders: Sequence[Contender], crew: Crew) -> Iterator[Trial]:
+    """Each contender's trial on one picture. An `InputError` names the one that failed."""
+    runner = Runner(case.picture, crew)
+    for contender in contenders:
+        try:
+            run = runner.run(contender)
+        except InputError as error:
+            raise InputError(f"{contender.label}: {error}") from error
+        scores = score(run.labels, case.picture, case.truths)
+        yield Trial(contender.label, run.seconds, run.iterations, run.segments, scores)
+
+
+class Runner:
+    """Runs contenders on a picture. Those that only cut a tree elsewhere share the last one."""
+
+    def __init__(self, picture: Picture, crew: Crew) -> None:
+        self._picture, self._crew = picture, crew
+        self._last: tuple[Settings, Result, float] | None = None
+
+    def run(self, contender: Contender) -> Run:
+        if contender.algo in BASELINES:
+            return self._baseline(contender)
+        result, seconds = self._ours(contender.settings)
+        return Run(result.labels, seconds, result.iterations, len(result.segments))
+
+    def _ours(self, settings: Settings) -> tuple[Result, float]:
+        """A further cut is given the time of the whole run that built its tree."""
+        tree = replace(settings, detail=0, k=None)
+        if self._last and self._last[0] == tree and self._last[1].recut:
+            _, built, seconds = self._last
+            return built.cut(detail=None if settings.k else settings.detail, k=settings.k), seconds
+        self._last = None
+        start = perf_counter()
+        result = segment_picture(self._picture, settings, self._crew)
+        self._last = tree, result, perf_counter() - start
+        return self._last[1:]
+
+    def _baseline(self, contender: Contender) -> Run:
+        from skimage import segmentation
+
+        segment, colours = getattr(segmentation, contender.algo), as_rgb(self._picture)
+        start = perf_counter()
+        labels = segment(colours, **contender.options)
+        seconds = perf_counter() - start
+        valid = self._picture.valid
+        return Run(
+            labels, seconds, None, len(np.unique(labels if valid is None else labels[valid]))
+        )
+
+
+def as_rgb(picture: Picture) -> NDArray[np.float64]:
+    """H x W x 3 from 0 to 1, as scikit-image wants: the first bands, black where masked."""
+    form = Form.of(Samples.of(picture))
+    low, high = form.range or (form.low, form.high)
+    bands = picture.pixels.take(np.arange(3) % picture.channels, axis=2).astype(float)
+    colours = ((bands - low) / (high - low or 1)).clip(0, 1)
+    return colours if picture.valid is None else np.where(picture.valid[..., None], colours, 0)
