@@ -12,7 +12,7 @@ _WIDTH, _HEIGHT = 560, 380
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 545, 12, 334
 # Paul Tol's muted colours, which stay apart for colour-blind readers.
 _COLOURS = ("#332288", "#cc6677", "#117733", "#88ccee", "#882255", "#ddcc77", "#44aa99", "#aa4499")
-_LINE, _LETTER = 13, 6.5
+_LINE, _LETTER = 13, 7
 
 
 class Dot(NamedTuple):
@@ -68,7 +68,7 @@ def chart(series: Mapping[str, Sequence[Dot]], across: Axis, up: Axis) -> str:
             for dot in line
         ]
         top = max(line, key=lambda dot: dot.y)
-        parts.append(_text(name, *names.place(name, x(top.x), y(top.y)), "start"))
+        parts.append(_text(name, *names.place(name, x(top.x), y(top.y))))
     title = escape(f"{up.title} against {across.title}")
     opening = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">'
     return "\n".join([opening, *parts, "</svg>"])
@@ -95,7 +95,7 @@ class _Names:
     def __init__(self, dots: Sequence[tuple[float, float]]) -> None:
         self._taken = [(x - 4, x + 4, y + 4) for x, y in dots]
 
-    def place(self, name: str, x: float, y: float) -> tuple[float, float]:
+    def place(self, name: str, x: float, y: float) -> tuple[float, float, str]:
         width = len(name) * _LETTER
         places = [
             (left, y + 4 + lines * _LINE)
@@ -104,7 +104,7 @@ class _Names:
         ]
         left, base = min(places, key=lambda place: self._clashes(place[0], place[1], width))
         self._taken.append((left, left + width, base))
-        return left, base
+        return (left, base, "start") if left > x else (left + width, base, "end")
 
     def _clashes(self, left: float, base: float, width: float) -> float:
         if left < _LEFT or left + width > _WIDTH or not _LINE <= base <= _BOTTOM:

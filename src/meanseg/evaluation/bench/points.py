@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import fmean
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from meanseg.api import cluster
 from meanseg.crew import Crew, Progress
 from meanseg.evaluation.bench.sheets import Cell, Sheet, rounded
-from meanseg.evaluation.contingency import Contingency
+from meanseg.evaluation.contingency import Contingency, Counts
 from meanseg.methods.protocol import Points
 from meanseg.settings import Settings
 
@@ -68,7 +68,7 @@ def time_by_modes(sets: int, seed: int, progress: Progress) -> list[Outcome]:
     for done, modes in enumerate(MODES):
         figures = []
         for index in range(sets):
-            points, truth = _mixture(modes, rng)
+            points, truth = mixture(modes, rng)
             figures.append([_climb(algo, points, truth) for algo in BALL_METHODS])
             progress((done + (index + 1) / sets) / len(MODES))
         for algo, means in zip(BALL_METHODS, np.mean(figures, axis=0).tolist(), strict=True):
@@ -79,7 +79,7 @@ def time_by_modes(sets: int, seed: int, progress: Progress) -> list[Outcome]:
     return outcomes
 
 
-def _mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Any]:
+def mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Counts]:
     """Normal clouds at random nodes of a lattice, in ascending order, and each point's cloud."""
     nodes = np.column_stack(np.divmod(rng.choice(144, modes, replace=False), 12))
     truth = np.arange(_POINTS) % modes
@@ -88,8 +88,13 @@ def _mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Any]:
     return points[order], truth[order]
 
 
-def _climb(algo: str, points: Points, truth: Any) -> tuple[float, ...]:
-    settings = Settings.checked(algo, bandwidth=_BANDWIDTH).resolved(len(points), 0, whole_h=False)
+def settings_for(algo: str) -> Settings:
+    """The resolved settings with which a ball method climbs a `mixture`."""
+    return Settings.checked(algo, bandwidth=_BANDWIDTH).resolved(_POINTS, 0, whole_h=False)
+
+
+def _climb(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
+    settings = settings_for(algo)
     method, weights = settings.method.load(), np.ones(len(points), np.int64)
     start = perf_counter()
     found = method.climb(points, weights, settings, Crew())

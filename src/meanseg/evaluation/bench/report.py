@@ -87,7 +87,7 @@ def points_page(sheets: Sequence[Sheet], by_modes: Sequence[points.Outcome]) -> 
         for algo in points.BALL_METHODS
     }
     yield '<h2>Time against modes</h2><div class="charts">'
-    yield chart(series, Axis("Modes"), Axis("Time, ms", is_log=True))
+    yield chart(series, Axis("Modes"), Axis("Time, ms"))
     yield "</div>"
 
 

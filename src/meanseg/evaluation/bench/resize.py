@@ -56,7 +56,7 @@ def _nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(values.shape, shape, strict=True)
     )
-    return values.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(values[np.ix_(rows, columns)])
 
 
 def _interpolated(picture: Picture, shape: Shape) -> Picture:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -53,8 +54,9 @@ class Trial(NamedTuple):
 def warm_up(contenders: Sequence[Contender]) -> None:
     """Run each method once, so that no time includes an import."""
     picture = Scene(1, shape=(24, 32)).load().picture
-    for algo in {contender.algo for contender in contenders}:
-        Runner(picture, Crew()).run(Contender(algo, algo, {}, {}))
+    for contender in {contender.entry: contender for contender in contenders}.values():
+        with suppress(InputError):
+            Runner(picture, Crew()).run(contender)
 
 
 def trials(case: Case, contenders: Sequence[Contender], crew: Crew) -> Iterator[Trial]:
