@@ -1,4 +1,5 @@
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -30,3 +31,25 @@ def samples():
 def photo(samples):
     """The sample photo as a read-only H x W x 3 array."""
     return np.asarray(Image.open(samples / "photo.jpg"))
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def save(here, photo):
+    """Writes a picture below the working directory: by default, a crop that depends on the name."""
+
+    def write(name, pixels=None):
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        start = zlib.crc32(os.fsencode(name)) % 40
+        pixels = photo[start::10, start::10] if pixels is None else np.asarray(pixels)
+        Image.fromarray(pixels).save(path, None if path.suffix else "PNG")
+        return path
+
+    return write

@@ -1,0 +1,1 @@
+complete --command meanseg --no-files --arguments "(env _MEANSEG_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args _TYPER_COMPLETE_ARGS=(commandline -cp) meanseg)" --condition "env _MEANSEG_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=is-args _TYPER_COMPLETE_ARGS=(commandline -cp) meanseg"

@@ -1,0 +1,73 @@
+"""Which files a batch takes, and what it calls their results."""
+
+import os
+from pathlib import Path
+
+import pytest
+from commands import files_in, records, results_of, run
+
+
+def sources(*arguments, **options):
+    return [record["source"] for record in records(*arguments, **options)]
+
+
+def test_folders_are_mirrored_in_order(save):
+    names = ["in/B.PNG", "in/a.jpg", "in/no suffix", "in/sub/é [red]c.png"]
+    for name in (*names, "in/.hidden.png", "in/.cache/d.png"):
+        save(name)
+    Path("in/notes.txt").write_text("not a picture")
+    Path("in/sub/loop").symlink_to("..")
+    Path("in/self").symlink_to("self")
+    assert sources("in", "in/a.jpg", "-o", "out", "--jobs", 3) == names
+    assert files_in("out") == results_of("B", "a", "no suffix", "sub/é [red]c")
+
+
+def test_without_a_folder_given_inputs_keep_their_paths(save, samples):
+    for name in ("x/a.jpg", "y/a.jpg"):
+        run("segment", save(name))
+    run("segment", samples / "photo.jpg")
+    assert files_in("meanseg-out") == results_of("photo", "x/a", "y/a")
+
+
+@pytest.mark.parametrize("out", ["in", "in/results"])
+def test_results_are_not_taken_for_inputs(save, out):
+    save("in/a.png"), save("in/mine.labels.png")
+    for _ in range(2):
+        found = sources("in", "-o", out, "--save", "labels,mean,masks,overlay")
+        assert found == ["in/a.png", "in/mine.labels.png"]
+
+
+def test_an_empty_folder_fails(here):
+    Path("in").mkdir()
+    assert "in: the folder holds no picture" in run("segment", "in", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "listing", ["a b.png\nc.png\n", "\ufeffa b.png\r\n\r\nc.png", "a b.png\0c.png\0"]
+)
+def test_paths_on_stdin(save, listing):
+    save("a b.png"), save("c.png")
+    assert sources("-", stdin=listing) == ["a b.png", "c.png"]
+
+
+def test_names_are_shown_as_text(save):
+    names = ["[bold]a.png", "b\x1b[31m.png", ":smile:.png", os.fsdecode(b"\xff.png")]
+    result = run("segment", *map(save, names), "gone\x1b[2J.png", "--csv", "a.csv", code=1)
+    assert "\x1b" not in result.output
+    assert all(name in result.output for name in ("[bold]a.png", ":smile:.png", "b\\x1b[31m.png"))
+
+
+def test_clashing_names_are_told_apart_and_kept(save):
+    names = ["x/a.jpg", "y/a.jpg", "x/b.jpg", "x/b.png"]
+    run("segment", *map(save, names), "-o", "out")
+    expected = results_of("x/a", "y/a", "b.jpg", "b.png")
+    assert files_in("out") == expected
+    for name in names:
+        run("segment", name, "-o", "out")
+    assert files_in("out") == expected
+
+
+def test_a_newcomer_does_not_rename_earlier_results(save):
+    run("segment", save("in/a.jpg").parent, "-o", "out")
+    run("segment", save("in/a.png").parent, "-o", "out")
+    assert files_in("out") == results_of("a", "a.png")

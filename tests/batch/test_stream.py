@@ -1,0 +1,130 @@
+"""Streamed TIFFs, on threads and on a Dask cluster, against the run in memory."""
+
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from commands import MEANSEG, files_in, pixels_of, records, run
+from distributed import Client
+
+import meanseg
+from meanseg.batch import run as batch
+from meanseg.io import tiles
+
+
+@pytest.fixture
+def scene(here, photo, monkeypatch):
+    """A picture of six windows."""
+    monkeypatch.setattr(tiles, "WINDOW_PIXELS", 256 * 256)
+    return photo
+
+
+def assert_as_in_memory(*options):
+    (whole,) = records("a.tif", "-o", "whole", "--save", "npy,mean", *options)
+    (streamed,) = records("a.tif", "-o", "streamed", "--stream", *options)
+    assert (tifffile.imread("streamed/a.labels.tif") == np.load("whole/a.labels.npy")).all()
+    assert (streamed["segments"], streamed["parameters"]) == (
+        whole["segments"],
+        whole["parameters"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("scale", "layout", "options"),
+    [
+        (np.uint8(1), {"tile": (128, 128)}, []),
+        (np.uint8(1), {"rowsperstrip": 16, "bigtiff": True}, ["--space", "lab", "--k", 3]),
+        (np.uint8(1), {"tile": (64, 64)}, ["--algo", "pams", "--space", "uv"]),
+        (np.uint16(100), {"tile": (256, 256), "compression": "zlib"}, ["--bands", "3,2"]),
+        (np.float32(0.0031), {"tile": (128, 128)}, ["--kappa", "auto"]),
+        (np.uint8(1), {"tile": (128, 128)}, ["--shared"]),
+    ],
+)
+def test_streaming_leaves_no_seams(scene, scale, layout, options):
+    tifffile.imwrite("a.tif", scene * scale, photometric="rgb", **layout)
+    assert_as_in_memory(*options)
+
+
+def test_the_georeference_and_empty_windows(scene):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
+    bands = np.moveaxis(scene, 2, 0).copy()
+    bands[:, :300, :300] = 0
+    with rasterio.open(
+        "a.tif", "w", "GTiff", 600, 400, 3, dtype="uint8", nodata=0, tiled=True, **place
+    ) as file:
+        file.write(bands)
+    assert_as_in_memory()
+    with rasterio.open("streamed/a.mean.tif") as file:
+        assert (file.crs, file.transform, file.nodata) == (*place.values(), 0)
+        colours = np.array([file.colormap(1)[i][:3] for i in range(256)])[file.read(1)]
+    assert (colours == meanseg.segment("a.tif").render()[..., :3]).all()
+
+
+def test_large_files_stream_by_themselves_or_say_why_not(scene, monkeypatch):
+    monkeypatch.setattr(batch, "STREAM_BYTES", 1000)
+    tifffile.imwrite("a.tif", scene, tile=(128, 128))
+    run("segment", "a.tif", "-o", "out", "--max-pixels", 10)
+    assert files_in("out") == ["a.json", "a.labels.tif", "a.mean.tif"]
+    refused = run("segment", "a.tif", "-o", "out", "--connected", "--max-pixels", 10, code=1)
+    assert "cannot be streamed: --connected" in refused.stderr
+    assert "loading it whole" in run("segment", "a.tif", "-o", "out", "--connected").stderr
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The address of a real scheduler, and its two worker processes."""
+    folder = tmp_path_factory.mktemp("dask")
+    common = ["--scheduler-file", folder / "at.json", "--host", "127.0.0.1", "--no-dashboard"]
+    common += ["--dashboard-address", "127.0.0.1:0"]
+    worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder]
+    with ExitStack() as stack:
+        children = []
+        for role in (["scheduler", "--port", "0"], worker, worker):
+            line = [sys.executable, "-m", "dask", *role, *common]
+            children.append(stack.enter_context(subprocess.Popen(line, stderr=subprocess.DEVNULL)))
+            stack.callback(children[-1].kill)
+        with Client(scheduler_file=str(folder / "at.json"), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
+        yield address, children[1:]
+
+
+@pytest.mark.parametrize("options", [[], ["--space", "lab"], ["--shared"]])
+def test_a_cluster_paints_the_tiles(scene, cluster, options):
+    tifffile.imwrite("a.tif", scene, tile=(128, 128))
+    (local,) = records("a.tif", "-o", "local", "--stream", *options)
+    (remote,) = records("a.tif", "-o", "remote", "--stream", "--scheduler", cluster[0], *options)
+    assert remote["segments"] == local["segments"]
+    assert Path("remote/a.labels.tif").read_bytes() == Path("local/a.labels.tif").read_bytes()
+
+
+def test_a_batch_survives_a_killed_worker(save, cluster):
+    address, workers = cluster
+    names = [save(f"in/{i:03}.png") for i in range(80)]
+    line = [MEANSEG, "segment", "in", "-o", "out", "--json", "--connected", "--scheduler", address]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        workers[0].kill()
+        assert len(child.stdout.readlines()) == len(names) - 1
+    assert child.returncode == 0
+    for path in names:
+        expected = meanseg.segment(path, connected=True).labels
+        assert (pixels_of(f"out/{path.stem}.labels.png") == expected).all()
+    assert len(files_in("out")) == 3 * len(names)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(save, monkeypatch):
+    monkeypatch.setattr("meanseg.batch.cluster._SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # Reserved, and not listening.
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        result = run("segment", save("a.png"), "--scheduler", address, code=1)
+    assert f"cannot reach a Dask scheduler at {address}" in result.stderr
+    assert os.listdir() == ["a.png"]  # noqa: PTH208

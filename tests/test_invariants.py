@@ -1,0 +1,118 @@
+"""What holds for every method."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import same_partition
+
+import meanseg
+from meanseg.core import source
+from meanseg.methods import METHODS
+from meanseg.settings import SPACES
+
+COLOUR = [name for name, method in METHODS.items() if method.family != "spatial"]
+
+
+@pytest.fixture
+def small(photo):
+    return photo[::8, ::8]
+
+
+@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("shape", [(1, 1, 3), (1, 9, 3), (6, 5, 3), (6, 5)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.int64])
+def test_a_flat_picture_is_one_segment(algo, shape, dtype):
+    result = meanseg.segment(np.full(shape, 90, dtype), algo)
+    assert result.labels.tolist() == np.ones(shape[:2]).tolist()
+    assert set(result.segments[0].mean) == {90}
+    assert result.parameters.get("bandwidth", 1) > 0
+
+
+@pytest.mark.parametrize("algo", METHODS)
+def test_segments_describe_the_labels(algo, small):
+    result = meanseg.segment(small, algo)
+    areas = [segment.pixels for segment in result.segments]
+    assert areas == np.bincount(result.labels.ravel())[1:].tolist() == sorted(areas, reverse=True)
+    for segment in result.segments:
+        mean = small[result.labels == segment.label].mean(axis=0)
+        assert segment.mean == pytest.approx(mean)
+        assert segment.share == pytest.approx(segment.pixels / result.labels.size)
+        colour = np.floor(mean + 0.5).astype(np.uint8)
+        assert segment.color == "#" + colour.tobytes().hex()
+        assert (result.render()[result.labels == segment.label] == colour).all()
+
+
+@pytest.mark.parametrize("algo", METHODS)
+def test_masked_pixels_influence_nothing(algo, small):
+    keep = np.ones(small.shape[:2], bool)
+    keep[10:30, 20:50] = False
+    other = np.where(keep[..., None], small, 255 - small)
+    one, two = (meanseg.segment(image, algo, mask=keep).labels for image in (small, other))
+    assert (one == two).all()
+    assert ((one > 0) == keep).all()
+    with pytest.raises(meanseg.InputError, match="no valid pixel"):
+        meanseg.segment(small, algo, mask=np.zeros_like(keep))
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+@pytest.mark.parametrize("space", SPACES)
+def test_turning_a_picture_turns_its_labels(algo, space, small):
+    labels = meanseg.segment(small, algo, space=space).labels
+    for turn in (np.flipud, np.fliplr, np.rot90):
+        assert (meanseg.segment(turn(small), algo, space=space).labels == turn(labels)).all()
+
+
+@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_threads_change_nothing(algo, dtype, small, monkeypatch):
+    monkeypatch.setattr(source, "THREAD_VALUES", 30)
+    monkeypatch.setattr(source, "CHUNK_VALUES", 900)
+    image = small if dtype == np.uint8 else np.sqrt(small, dtype=dtype)
+    one, many = (meanseg.segment(image, algo, threads=threads) for threads in (1, 5))
+    assert (one.labels == many.labels).all()
+    assert list(one.segments) == list(many.segments)
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+@given(factor=st.sampled_from([1e-9, 0.1, 1 / 3, 0.7, 3, 257, 1e12]), bandwidth=st.integers(15, 45))
+def test_scaling_points_with_their_bandwidth_keeps_the_labels(algo, factor, bandwidth, photo):
+    points = photo[::30, ::30].reshape(-1, 3).astype(float)
+    plain = meanseg.cluster(points, algo, bandwidth=bandwidth)
+    scaled = meanseg.cluster(points * factor, algo, bandwidth=bandwidth * factor)
+    assert same_partition(plain.labels, scaled.labels)
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+def test_the_automatic_bandwidth_follows_the_units(algo, small):
+    points = small.reshape(-1, 3)[::5].astype(float)
+    assert same_partition(*(meanseg.cluster(points * f, algo).labels for f in (1, 1e-3)))
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+def test_deeper_copies_give_the_same_labels(algo, small):
+    labels = meanseg.segment(small, algo, h=20).labels
+    for copy in (small * np.uint16(257), small / 255, small / np.float32(255), small.astype(int)):
+        assert (meanseg.segment(copy, algo, h=20).labels == labels).all()
+
+
+@pytest.mark.parametrize("algo", METHODS)
+def test_the_parameters_repeat_the_run(algo, small):
+    first = meanseg.segment(small, algo)
+    again = {
+        k: v for k, v in first.parameters.items() if k != "bandwidth" or "h" not in first.parameters
+    }
+    assert (meanseg.segment(small, algo, **again).labels == first.labels).all()
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+@pytest.mark.parametrize("k", [1, 2, 5, 20])
+def test_k_is_met_or_nearly(algo, k, small):
+    assert 0.9 * k - 0.5 <= len(meanseg.segment(small, algo, k=k).segments) <= k
+
+
+@pytest.mark.parametrize("algo", COLOUR)
+def test_k_only_merges_classes(algo, small):
+    fine, coarse = (meanseg.segment(small, algo, bandwidth=9, k=k).labels for k in (None, 3))
+    assert coarse.max() <= 3 < fine.max()
+    assert all(len(np.unique(coarse[fine == label])) == 1 for label in np.unique(fine))
