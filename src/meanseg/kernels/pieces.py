@@ -20,9 +20,10 @@ def _root(parents: cython.pointer[int32_t], node: int32_t) -> int32_t:
     return node
 
 
-def connect(labels: label_t[:, ::1]) -> tuple:
+def connect(labels: label_t[:, ::1], walls: uint8_t[:, ::1] = None) -> tuple:
     """Number the 4-connected pieces of equal label from 1, in scan order; label 0 stays 0.
 
+    `walls` part a pixel from its left neighbour (1), from the one above (2), or from both (3).
     Returns the H x W int32 pieces, and the label of each piece, with 0 first.
     """
     height: cython.Py_ssize_t = labels.shape[0]
@@ -43,8 +44,9 @@ def connect(labels: label_t[:, ::1]) -> tuple:
         for y in range(height):
             for x in range(width):
                 label = labels[y, x]
-                as_above: cython.bint = y > 0 and labels[y - 1, x] == label
-                if x > 0 and labels[y, x - 1] == label:
+                wall: uint8_t = 0 if walls is None else walls[y, x]
+                as_above: cython.bint = y > 0 and labels[y - 1, x] == label and not wall & 2
+                if x > 0 and labels[y, x - 1] == label and not wall & 1:
                     if as_above and piece[y - 1, x] != current:
                         one, other = _root(parents, current), _root(parents, piece[y - 1, x])
                         parents[max(one, other)] = min(one, other)

@@ -32,6 +32,7 @@ class Method(NamedTuple):
 _COLOUR = frozenset({"space", "bandwidth", "h", "max_iter", "k"})
 _GRID = _COLOUR | {"r", "tol"}
 _BALL = _COLOUR | {"kernel", "fuse"}
+_JOINT = _COLOUR - {"k"} | {"spatial"}
 
 METHODS: dict[str, Method] = {
     "alpha": Method("α-MeanShift++", "grid", "grid", _GRID | {"kappa", "gamma"}),
@@ -40,4 +41,7 @@ METHODS: dict[str, Method] = {
     "gms": Method("general mean shift", "ball", "gms", _BALL),
     "pams": Method("path-assigned mean shift", "ball", "pams", _BALL | {"seed"}),
     "zfms": Method("neighbourhood-consistency mean shift", "ball", "zfms", _BALL),
+    "joint": Method(
+        "position and colour mean shift", "spatial", "joint", _JOINT, {"min_size": 100}
+    ),
 }

@@ -1,0 +1,277 @@
+# cython: infer_types=True
+"""Mean shift in position and colour, in whole numbers.
+
+A state is a row, a column and a level for each band. A step copies the disc around the state into
+one line per band, so that the rest is a long, branch-free loop over 16-bit lanes.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import copysign
+from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy
+
+level_t = cython.fused_type(int16_t, int32_t)
+
+_LEVELS = cython.declare(cython.const[int16_t], 32)
+_RUN = cython.declare(cython.const[cython.int], 24)
+_FAR = cython.declare(cython.const[int16_t], 2000)  # A squared distance outside the window.
+_STRIP = cython.declare(cython.const[cython.int], 64)
+_SLOT_BITS = cython.declare(cython.const[cython.int], 13)
+
+LEVELS = _LEVELS
+"""The bandwidth, in levels."""
+RUN = _RUN
+"""Levels are copied this many at a time, so the planes need that much more room on their right."""
+
+
+@cython.final
+@cython.cclass
+class Climber:
+    """One thread's window, its working space, and the steps that it has lately taken.
+
+    `planes` are rows x bands x columns of levels, and `disc` has the window's (down, across)
+    offsets in scan order. Three bands are always worked on: those that are missing stay 0.
+    """
+
+    bands: cython.Py_ssize_t
+    length: cython.Py_ssize_t  # Of a state.
+    size: cython.Py_ssize_t  # The disc's pixels, and dummies that fill up the last vector.
+    block: cython.Py_ssize_t  # As many offsets or gaps as surely add up within 16 bits.
+    held: cython.Py_ssize_t  # The place whose disc is in `lines`.
+    runs: int64_t[:, ::1]  # Where each run lies from the centre, and where it goes in `lines`.
+    offsets: int16_t[:, ::1]
+    dummies: int16_t[::1]  # Squared distances to start from.
+    inside: int16_t[::1]
+    lines: uint8_t[::1]
+    totals: int64_t[::1]
+    known: int32_t[:, :, ::1]  # A hash table of states, each with the state that it leads to.
+
+    def __init__(self, planes: np.ndarray, disc: np.ndarray) -> None:
+        count, (_, bands, pitch) = len(disc), planes.shape
+        size = (count + 15) // 16 * 16
+        self.bands, self.length, self.size, self.held = bands, 2 + max(bands, 3), size, -1
+        self.block = 32767 // max(LEVELS, int(disc.max())) // 16 * 16
+        row_starts = np.searchsorted(disc[:, 0], disc[:, 0])
+        firsts = np.flatnonzero((np.arange(count) - row_starts) % RUN == 0)
+        band = np.arange(bands)[:, None]
+        sources = (disc[firsts, 0] * bands + band) * pitch + disc[firsts, 1]
+        self.runs = np.stack([sources.ravel(), (band * (size + RUN) + firsts).ravel()], axis=1)
+        self.offsets = np.pad(disc.T, ((0, 0), (0, size - count))).astype(np.int16, order="C")
+        self.dummies = np.where(np.arange(size) < count, 0, _FAR).astype(np.int16)
+        self.inside = np.empty(size, np.int16)
+        self.lines = np.zeros(max(bands, 3) * (size + RUN), planes.dtype).view(np.uint8)
+        self.totals = np.empty(self.length, np.int64)
+        self.known = np.full((1 << _SLOT_BITS, 2, self.length), -1, np.int32)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _gap(level: level_t, centre: int32_t) -> int16_t:
+    """The difference, capped well outside the window so that squares fit in 16 bits."""
+    high: level_t = 64
+    low: level_t = -64
+    gap: level_t = level - centre
+    gap = min(gap, high)
+    return cython.cast(int16_t, max(gap, low))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _add_block(
+    climber: Climber,
+    lines: cython.pointer[level_t],
+    colour: cython.pointer[int32_t],
+    start: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+) -> uint16_t:
+    """Add to `totals` the offsets and gaps of these pixels that are in the window; count them."""
+    room = climber.size + _RUN
+    down, across = cython.address(climber.offsets[0, 0]), cython.address(climber.offsets[1, 0])
+    squares, inside = cython.address(climber.dummies[0]), cython.address(climber.inside[0])
+    edge: int16_t = _LEVELS * _LEVELS
+    square: int16_t
+    band: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    for band in range(3, climber.bands):
+        far: int16_t = _FAR
+        line = lines + band * room
+        for i in range(start, end):
+            gap = _gap(line[i], colour[band])
+            square = squares[i] + gap * gap
+            inside[i] = min(square, far)
+        squares = inside
+    # Unsigned sums wrap round in 16-bit lanes; signed ones would be widened.
+    count = cython.declare(uint16_t, 0)
+    sums = cython.declare(uint16_t[5], [0, 0, 0, 0, 0])
+    second_line, third_line = lines + room, lines + 2 * room
+    for i in range(start, end):
+        first = _gap(lines[i], colour[0])
+        second = _gap(second_line[i], colour[1])
+        third = _gap(third_line[i], colour[2])
+        square = squares[i] + first * first + second * second + third * third
+        mask: int16_t = -(square <= edge)
+        inside[i] = mask
+        count -= mask
+        sums[0] += down[i] & mask
+        sums[1] += across[i] & mask
+        sums[2] += first & mask
+        sums[3] += second & mask
+        sums[4] += third & mask
+    for i in range(5):
+        climber.totals[i] += cython.cast(int16_t, sums[i])
+    for band in range(3, climber.bands):
+        line = lines + band * room
+        total: uint16_t = 0
+        for i in range(start, end):
+            total += (line[i] - colour[band]) & inside[i]
+        climber.totals[2 + band] += cython.cast(int16_t, total)
+    return count
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _step(
+    climber: Climber,
+    origin: cython.pointer[level_t],
+    place: cython.Py_ssize_t,
+    state: cython.pointer[int32_t],
+    moved: cython.pointer[int32_t],
+) -> cython.void:
+    """Set `moved` to the state nearest to the mean of the window around `state`."""
+    room: cython.p_void = cython.address(climber.lines[0])
+    lines: cython.pointer[level_t] = cython.cast(cython.typeof(origin), room)
+    runs, centre = cython.address(climber.runs[0, 0]), origin + place
+    count: int64_t = 0
+    start: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    if place != climber.held:
+        climber.held = place
+        for i in range(climber.runs.shape[0]):
+            memcpy(lines + runs[2 * i + 1], centre + runs[2 * i], _RUN * cython.sizeof(lines[0]))
+    for i in range(climber.length):
+        climber.totals[i] = 0
+    while start < climber.size:
+        end = min(start + climber.block, climber.size)
+        count += _add_block(climber, lines, state + 2, start, end)
+        start = end
+    share: cython.double = 1.0 / max(count, 1)
+    for i in range(climber.length):
+        # Halves go to the shorter move, which favours no direction.
+        shift = climber.totals[i] * share
+        moved[i] = state[i] + cython.cast(int32_t, shift + copysign(0.5 - 1e-9, shift))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _same(
+    one: cython.pointer[int32_t], other: cython.pointer[int32_t], length: cython.Py_ssize_t
+) -> cython.bint:
+    difference: int32_t = 0
+    i: cython.Py_ssize_t
+    for i in range(length):
+        difference |= one[i] ^ other[i]
+    return not difference
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _climb_one(
+    climber: Climber,
+    origin: cython.pointer[level_t],
+    row_length: cython.Py_ssize_t,
+    state: cython.pointer[int32_t],
+    anchor: cython.pointer[int32_t],
+    max_steps: int64_t,
+) -> int64_t:
+    """Move `state` to its mode. Returns the steps taken, or one more if they were too few."""
+    length = climber.length
+    steps: int64_t
+    i: cython.Py_ssize_t
+    anchor[0] = -1
+    for steps in range(1, max_steps + 1):
+        mixed: uint32_t = 0
+        for i in range(length):
+            mixed = (mixed + state[i]) * cython.cast(uint32_t, 0x61C88647)
+        key = cython.address(climber.known[mixed >> (32 - _SLOT_BITS), 0, 0])
+        moved = key + length
+        if not _same(key, state, length):
+            memcpy(key, state, 4 * length)
+            _step(climber, origin, state[0] * row_length + state[1], state, moved)
+        memcpy(state, moved, 4 * length)
+        if _same(moved, key, length) or _same(moved, anchor, length):
+            return steps
+        if not steps & (steps - 1):  # Brent's way to notice a cycle.
+            memcpy(anchor, moved, 4 * length)
+    return max_steps + 1
+
+
+def climb(
+    climber: Climber,
+    planes: level_t[:, :, :],
+    valid: cython.const[uint8_t][:, ::1],
+    modes: level_t[:, :, ::1],
+    first: cython.Py_ssize_t,
+    last: cython.Py_ssize_t,
+    max_steps: int64_t,
+) -> int:
+    """Write to the H x W x bands `modes` the colours that pixels `first` to `last` come to rest at.
+
+    `planes` are the H x bands x W part of the climber's that lies within their margins. Pixels
+    count by columns within strips, so that paths which meet are taken at about the same time.
+    Returns the most steps taken, or `max_steps` + 1 if a climb was cut short.
+    """
+    height, width = valid.shape[0], valid.shape[1]
+    origin = cython.address(planes[0, 0, 0])
+    row_length: cython.Py_ssize_t = planes.strides[0] // cython.sizeof(origin[0])
+    states: int32_t[:, ::1] = np.zeros((2, climber.length), np.int32)
+    state, anchor = cython.address(states[0, 0]), cython.address(states[1, 0])
+    longest: int64_t = 0
+    pixel: cython.Py_ssize_t
+    band: cython.Py_ssize_t
+    with cython.nogil:
+        for pixel in range(first, last):
+            top = pixel // (_STRIP * width) * _STRIP
+            rows, within = min(_STRIP, height - top), pixel - top * width
+            y, x = top + within % rows, within // rows
+            if not valid[y, x]:
+                continue
+            state[0], state[1] = y, x
+            for band in range(climber.bands):
+                state[2 + band] = planes[y, band, x]
+            steps = _climb_one(climber, origin, row_length, state, anchor, max_steps)
+            longest = max(longest, steps)
+            for band in range(climber.bands):
+                modes[y, x, band] = state[2 + band]
+    return longest
+
+
+def walls(modes: level_t[:, :, ::1]) -> np.ndarray:
+    """For `pieces.connect`: where neighbours' modes are more than half a bandwidth apart."""
+    result = np.empty((modes.shape[0], modes.shape[1]), np.uint8)
+    wall: uint8_t[:, ::1] = result
+    edge: int64_t = _LEVELS * _LEVELS // 4
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    band: cython.Py_ssize_t
+    with cython.nogil:
+        for y in range(modes.shape[0]):
+            for x in range(modes.shape[1]):
+                to_left: int64_t = 0
+                to_above: int64_t = 0
+                for band in range(modes.shape[2]):
+                    left = _gap(modes[y, max(x - 1, 0), band], modes[y, x, band])
+                    above = _gap(modes[max(y - 1, 0), x, band], modes[y, x, band])
+                    to_left += left * left
+                    to_above += above * above
+                wall[y, x] = (to_left > edge) + 2 * (to_above > edge)
+    return result

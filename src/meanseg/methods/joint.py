@@ -1,0 +1,124 @@
+"""Mean shift in position and colour: Comaniciu and Meer (2002), with flat kernels.
+
+Every pixel climbs until it rests, and neighbours whose modes are alike in colour form a region.
+States are whole pixels and whole levels of colour. So sums are exact in any order, and paths that
+meet go on as one. docs/joint.md has the full definition.
+"""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg import spaces
+from meanseg.crew import Crew
+from meanseg.errors import InputError
+from meanseg.kernels import joint as kernels
+from meanseg.kernels.pieces import connect
+from meanseg.methods.protocol import Split
+from meanseg.picture import Picture
+from meanseg.settings import Settings
+
+Levels = NDArray[np.signedinteger[Any]]
+
+_SLACK = 2.0**-20
+"""Added before rounding, so that a colour halfway between levels goes up in any units."""
+_SAMPLES_PER_CHUNK = 2**17
+_SAMPLES_PER_JOB = 2**24
+"""The size of a job's first windows together: a few hundredths of a second of climbing."""
+
+
+def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
+    """The connected pieces of pixels that climb to like colours."""
+    valid = np.ones(picture.shape, bool) if picture.valid is None else picture.valid
+    modes, steps = _find_modes(picture, valid, settings, crew)
+    pieces, _ = connect(valid.view(np.uint8), kernels.walls(modes))
+    return Split(pieces, min(steps, settings.max_iter), steps <= settings.max_iter)
+
+
+def _find_modes(
+    picture: Picture, valid: NDArray[np.bool_], settings: Settings, crew: Crew
+) -> tuple[Levels, int]:
+    """The H x W x bands levels of the modes, and the kernel's count of the most steps taken."""
+    disc = _disc(settings.spatial, picture.shape)
+    planes, within = _planes(picture, valid, disc, settings, crew)
+    modes = np.zeros((*picture.shape, planes.shape[1]), planes.dtype)
+    share = max(1, _SAMPLES_PER_JOB // (max(len(disc), 100) * max(planes.shape[1], 3)))
+    own = threading.local()
+
+    def climb(first: int) -> int:
+        if not hasattr(own, "climber"):
+            own.climber = kernels.Climber(planes, disc)
+        span = first, min(first + share, valid.size)
+        return kernels.climb(
+            own.climber, within, valid.view(np.uint8), modes, *span, settings.max_iter
+        )
+
+    jobs, longest = range(0, valid.size, share), 0
+    for done, steps in enumerate(crew.map(climb, jobs), 1):
+        longest = max(longest, steps)
+        crew.progress(done / len(jobs))
+    return modes, longest
+
+
+def _disc(radius: float, shape: tuple[int, int]) -> NDArray[np.int64]:
+    """The (down, across) offsets within `radius`, in scan order, that the picture has room for."""
+    reach = [min(int(radius), side - 1) for side in shape]
+    down, across = np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1]
+    return np.argwhere(down**2 + across**2 <= radius**2) - np.array(reach)
+
+
+def _planes(
+    picture: Picture,
+    valid: NDArray[np.bool_],
+    disc: NDArray[np.int64],
+    settings: Settings,
+    crew: Crew,
+) -> tuple[Levels, Levels]:
+    """Rows x bands x columns of levels with margins for `disc`, and the part that is the picture.
+
+    Margins and masked pixels lie far below every level. The type is the smallest in which any two
+    of the values can be subtracted.
+    """
+    (height, width), (top, left) = picture.shape, disc.max(axis=0)
+    # Counting from any one pixel's level keeps the numbers small, and changes no difference.
+    stand_in = picture.pixels.reshape(-1, picture.channels)[[valid.argmax()]]
+    zero = _levels(stand_in, picture, settings)
+    shape = height + 2 * top, zero.size, width + 2 * left + kernels.RUN
+    step = max(1, _SAMPLES_PER_CHUNK // (width * picture.channels))
+    for dtype in (np.int16, np.int32):
+        absent = np.iinfo(dtype).min // 2
+        planes = np.full(shape, absent, dtype)
+        within = planes[top : top + height, :, left : left + width]
+        for rows in (slice(y, y + step) for y in range(0, height, step)):
+            crew.progress(0)
+            samples, taking_part = picture.pixels[rows], valid[rows, None]
+            if picture.valid is not None:
+                samples = np.where(valid[rows, :, None], samples, stand_in)
+            levels = _levels(samples, picture, settings, zero)
+            if not max(-levels.min(), levels.max()) < -absent - 2 * kernels.LEVELS:
+                break
+            np.copyto(within[rows], levels, "unsafe", where=taking_part)
+        else:
+            return planes, within
+    raise InputError(
+        f"a bandwidth of {settings.bandwidth:g} is too small for values that lie this far apart: "
+        "give a larger --bandwidth, or mask the outliers"
+    )
+
+
+def _levels(
+    samples: NDArray[Any], picture: Picture, settings: Settings, zero: NDArray[Any] | int = 0
+) -> NDArray[np.float64]:
+    """Rows x columns x channels of samples as rows x bands x columns of levels above `zero`."""
+    colours = spaces.convert(samples.reshape(-1, picture.channels), settings.space, picture.range)
+    levels = colours.reshape(len(samples), -1, colours.shape[1]).transpose(0, 2, 1).copy()
+    with np.errstate(over="ignore", invalid="ignore"):  # The caller refuses what is not finite.
+        levels *= kernels.LEVELS / settings.bandwidth
+        levels += _SLACK
+        np.rint(levels, out=levels)
+        levels -= zero
+    return levels
