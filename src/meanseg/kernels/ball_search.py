@@ -10,6 +10,8 @@ END = cython.declare(cython.int, 1)
 CHILD = cython.declare(cython.int, 2)
 FLAT = cython.declare(cython.int, 0)
 GAUSSIAN = cython.declare(cython.int, 1)
+STEP = cython.declare(cython.double[2], [0, 1])
+"""Turns a test into a factor. The compiler would turn a cast into a branch."""
 TURN = cython.declare(cython.Py_ssize_t, 30_000_000)
 """How many coordinates a pass looks at before it returns."""
 
@@ -42,7 +44,8 @@ class Search:
     queue: cython.int[::1]
     whole: cython.int[::1]
     whole_count: cython.Py_ssize_t
-    rows: cython.int[::1]
+    edge: cython.int[::1]
+    edge_count: cython.Py_ssize_t
     row_count: cython.Py_ssize_t
     work: cython.Py_ssize_t
 
@@ -51,9 +54,7 @@ class Search:
         self.weights = weights
         self.totals = tree.totals(weights)
         self.d = self.points.shape[1]
-        self.queue = np.empty(tree.size, np.intc)
-        self.whole = np.empty(tree.size, np.intc)
-        self.rows = np.empty(len(weights), np.intc)
+        self.queue, self.whole, self.edge = np.empty((3, tree.size + 2), np.intc)
 
     def near(self, box: cython.double[::1], reach: cython.double, summing: cython.bint):
         """The rows that may be within `reach` of some point of a box, and a sum.
@@ -64,7 +65,16 @@ class Search:
         with cython.nogil:
             self._find(cython.address(box[0]), cython.address(box[self.d]), reach, summing)
             self._sum_whole(cython.address(total[0]))
-        return np.array(self.rows[: self.row_count]), total
+        rows: cython.int[::1] = np.empty(self.row_count, np.intc)
+        count: cython.Py_ssize_t = 0
+        i: cython.Py_ssize_t
+        row: cython.int
+        with cython.nogil:
+            for i in range(self.edge_count):
+                for row in range(self.nodes[self.edge[i], FIRST], self.nodes[self.edge[i], END]):
+                    rows[count] = row
+                    count += 1
+        return rows, total
 
     def cover(
         self,
@@ -82,6 +92,7 @@ class Search:
         infinite. Goes on from `turn` for a fraction of a second, and returns the turn reached.
         """
         i: cython.Py_ssize_t
+        row: cython.int
         self.work = 0
         with cython.nogil:
             while turn < turns.shape[0] and self.work < TURN:
@@ -93,9 +104,11 @@ class Search:
                 owners[owner] = owner
                 centre: cython.p_double = cython.address(self.points[owner, 0])
                 self._find(centre, centre, reach, False)
-                for i in range(self.row_count):
-                    row: cython.int = self.rows[i]
-                    if gaps[row] > margin:
+                for i in range(self.edge_count):
+                    node: cython.int = self.edge[i]
+                    for row in range(self.nodes[node, FIRST], self.nodes[node, END]):
+                        if gaps[row] <= margin:
+                            continue
                         gap = sqrt(_square(cython.address(self.points[row, 0]), centre, self.d))
                         if gap <= reach and gap < gaps[row] - margin:
                             owners[row], gaps[row] = owner, gap
@@ -133,12 +146,17 @@ class Search:
                 at: cython.p_double = cython.address(ends[owner, 0])
                 self._find(at, at, reach, kernel == FLAT)
                 self._sum_whole(cython.address(total[0]))
-                self._take_whole(owner, cython.address(owners[0]), cython.address(taken[0]))
-                self._keep_within(at, reach)
-                self._sum_rows(at, reach, kernel, cython.address(total[0]))
-                for j in range(self.row_count):
-                    if owners[self.rows[j]] < 0:
-                        owners[self.rows[j]] = owner
+                for j in range(self.edge_count):
+                    if self.d == 3 and kernel == FLAT:  # Constants make this a much faster loop.
+                        self._sum_node(self.edge[j], at, reach, 3, FLAT, cython.address(total[0]))
+                    else:
+                        self._sum_node(
+                            self.edge[j], at, reach, self.d, kernel, cython.address(total[0])
+                        )
+                for j in range(self.whole_count + self.edge_count):
+                    node = self.edge[j] if j < self.edge_count else self.whole[j - self.edge_count]
+                    if not taken[node]:
+                        taken[node] = self._take(node, at, reach, owner, cython.address(owners[0]))
                 moved: cython.double = 0
                 if total[self.d] > 0:
                     for j in range(self.d):
@@ -154,13 +172,15 @@ class Search:
     def _find(
         self, low: cython.p_double, high: cython.p_double, reach: cython.double, whole: cython.bint
     ) -> cython.void:
-        """List the `whole` nodes in reach of all of a box, and the other `rows` that may be."""
+        """List the `whole` nodes in reach of all of a box, and the `edge` nodes that may be."""
         d: cython.Py_ssize_t = self.d
         j: cython.Py_ssize_t
-        row: cython.int
         seen: cython.Py_ssize_t = 0
         queued: cython.Py_ssize_t = 1
-        self.queue[0] = self.whole_count = self.row_count = 0
+        wholes: cython.Py_ssize_t = 0
+        edges: cython.Py_ssize_t = 0
+        rows: cython.Py_ssize_t = 0
+        self.queue[0] = 0
         while seen < queued:
             node: cython.int = self.queue[seen]
             seen += 1
@@ -171,24 +191,18 @@ class Search:
                 gap: cython.double = max(box[j] - high[j], low[j] - box[d + j])
                 nearest += (gap + abs(gap)) ** 2
                 farthest += max(box[d + j] - low[j], high[j] - box[j]) ** 2
-            if nearest > 4 * reach * reach:
-                continue
-            inside: cython.bint = farthest <= reach * reach
-            if inside and whole:
-                self.whole[self.whole_count] = node
-                self.whole_count += 1
-            elif inside or not self.nodes[node, CHILD]:
-                rows: cython.p_int = cython.address(self.rows[self.row_count])
-                first: cython.int = self.nodes[node, FIRST]
-                count: cython.int = self.nodes[node, END] - first
-                for row in range(count):
-                    rows[row] = first + row
-                self.row_count += count
-            else:
-                self.queue[queued] = self.nodes[node, CHILD]
-                self.queue[queued + 1] = self.nodes[node, CHILD] + 1
-                queued += 2
-        self.work += (2 * seen + self.row_count) * d
+            # The node is written to each list and counted in one at most, so nothing branches.
+            child: cython.int = self.nodes[node, CHILD]
+            meets: cython.int = nearest <= 4 * reach * reach
+            inside: cython.int = farthest <= reach * reach
+            is_open: cython.int = (meets - inside) & (child != 0)
+            is_edge: cython.int = meets - is_open - (inside & whole)
+            self.whole[wholes] = self.edge[edges] = node
+            self.queue[queued], self.queue[queued + 1] = child, child + 1
+            wholes, edges, queued = wholes + (inside & whole), edges + is_edge, queued + 2 * is_open
+            rows += is_edge * (self.nodes[node, END] - self.nodes[node, FIRST])
+        self.whole_count, self.edge_count, self.row_count = wholes, edges, rows
+        self.work += (2 * seen + rows) * d
 
     @cython.cfunc
     @cython.nogil
@@ -205,58 +219,55 @@ class Search:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _take_whole(
-        self, owner: cython.int, owners: cython.p_int, taken: cython.pointer[uint8_t]
-    ) -> cython.void:
-        i: cython.Py_ssize_t
-        row: cython.int
-        for i in range(self.whole_count):
-            node: cython.int = self.whole[i]
-            if not taken[node]:
-                taken[node] = True
-                for row in range(self.nodes[node, FIRST], self.nodes[node, END]):
-                    owners[row] = owner if owners[row] < 0 else owners[row]
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _keep_within(self, centre: cython.p_double, reach: cython.double) -> cython.void:
-        """Drop the `rows` that are out of reach."""
-        i: cython.Py_ssize_t
-        kept: cython.Py_ssize_t = 0
-        for i in range(self.row_count):
-            row: cython.int = self.rows[i]
-            self.rows[kept] = row
-            kept += _square(cython.address(self.points[row, 0]), centre, self.d) <= reach * reach
-        self.row_count = kept
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _sum_rows(
+    def _take(
         self,
+        node: cython.int,
         centre: cython.p_double,
         reach: cython.double,
+        owner: cython.int,
+        owners: cython.p_int,
+    ) -> cython.bint:
+        """Give a node's ownerless rows within reach to `owner`, and say if none is left."""
+        row: cython.int
+        is_taken: cython.bint = True
+        for row in range(self.nodes[node, FIRST], self.nodes[node, END]):
+            if owners[row] >= 0:
+                continue
+            if _square(cython.address(self.points[row, 0]), centre, self.d) <= reach * reach:
+                owners[row] = owner
+            else:
+                is_taken = False
+        return is_taken
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _sum_node(
+        self,
+        node: cython.int,
+        centre: cython.p_double,
+        reach: cython.double,
+        d: cython.Py_ssize_t,
         kernel: cython.int,
         total: cython.p_double,
     ) -> cython.void:
-        """Add the `rows` to `total`, weighted by the kernel."""
-        d: cython.Py_ssize_t = self.d
-        i: cython.Py_ssize_t
+        """Add a node's rows within reach to `total`, weighted by the kernel."""
+        row: cython.int
         j: cython.Py_ssize_t
-        x: cython.double = 0
-        y: cython.double = 0
-        z: cython.double = 0
-        mass: cython.double = 0
-        for i in range(self.row_count):
-            point: cython.p_double = cython.address(self.points[self.rows[i], 0])
-            weight: cython.double = self.weights[self.rows[i]]
+        x, y, z, mass = total[0], total[1], total[2], total[d]
+        for row in range(self.nodes[node, FIRST], self.nodes[node, END]):
+            point: cython.p_double = cython.address(self.points[row, 0])
+            square: cython.double = _square(point, centre, d)
+            inside: cython.int = square <= reach * reach
+            weight: cython.double = self.weights[row] * STEP[inside]
+            if (d > 3 or kernel != FLAT) and not inside:
+                continue
             if kernel != FLAT:
-                u: cython.double = _square(point, centre, d) / (reach * reach)
+                u: cython.double = square / (reach * reach)
                 weight *= exp(-2 * u) if kernel == GAUSSIAN else 1 - u
             x, y, z = x + weight * point[0], y + weight * point[1], z + weight * point[2]
             mass += weight
             for j in range(3, d):
                 total[j] += weight * point[j]
-        total[0], total[1], total[2] = total[0] + x, total[1] + y, total[2] + z
-        total[d] += mass
+        total[0], total[1], total[2], total[d] = x, y, z, mass

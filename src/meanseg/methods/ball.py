@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from meanseg.crew import Crew
 from meanseg.errors import InputError
-from meanseg.kernels import ball_search, ball_sums, ball_tree
+from meanseg.kernels import ball_search, ball_series, ball_sums, ball_tree
 from meanseg.methods.protocol import Points, Weights
 from meanseg.settings import KERNELS, Settings
 
@@ -187,10 +187,12 @@ class Cloud:
                 yield _Group(members[first:end], part, rows, total)
 
     def _answer(self, group: _Group, tree: Any) -> tuple[Points, Reals]:
-        window = self.window
-        sums = ball_sums.window_sums(
-            self.points, self.weights, group.rows, group.total, tree, window.reach, window.kernel
-        )
+        window, near = self.window, (self.points, self.weights, group.rows)
+        if window.flat or self.points.shape[1] > 3:
+            sums = ball_sums.window_sums(*near, group.total, tree, window.reach, window.kernel)
+        else:
+            gaussian = KERNELS[window.kernel] == "gaussian"
+            sums = ball_series.window_sums(*near, tree, window.reach, gaussian)
         weights = sums[:, -1:]
         # Only rounding can leave a window empty. Its query then stays where it is.
         means = np.divide(sums[:, :-1], weights, out=group.queries, where=weights > 0)

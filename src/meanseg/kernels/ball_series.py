@@ -1,0 +1,295 @@
+"""Window sums with a Gaussian or Epanechnikov kernel, for a group of queries in three coordinates.
+
+As in `ball_sums`, the queries form a tree. The points that are in the window of every query of a
+node act on them through their moments about its centre. With the point at y and the query at q, in
+bandwidths, 1 - |y - q|² is a polynomial in y, and exp(-2|y - q|²) is exp(-2|y|²) exp(-2|q|²) times
+the power series of exp(4 y·q).
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.string import memset
+
+FIRST = cython.declare(cython.int, 0)
+END = cython.declare(cython.int, 1)
+CHILD = cython.declare(cython.int, 2)
+DEPTH = cython.declare(cython.int, 48)
+SHRINK = cython.declare(cython.double, 0.75)
+ERROR = cython.declare(cython.double, 1e-10)
+"""The largest term left out of the series. As 4 y·q is at most 1, degree 14 always reaches it."""
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _bell(u: cython.double) -> cython.double:
+    """exp(-2u) for u from 0 to 1, to ten digits, in a form that the compiler can vectorise."""
+    t: cython.double = 0.25 - 0.5 * u
+    s: cython.double = t * t
+    even: cython.double = 1 + s * (1 / 2.0 + s * (1 / 24.0 + s * (1 / 720.0 + s * (1 / 40320.0))))
+    odd: cython.double = t * (1 + s * (1 / 6.0 + s * (1 / 120.0 + s * (1 / 5040.0))))
+    return 0.36787944117144233 * ((even + odd) ** 2) ** 2
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _triangle(n: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """The number of terms y^j z^k of degree below n, which is where those of degree n start."""
+    return n * (n + 1) // 2
+
+
+@cython.final
+@cython.cclass
+class _Descent:
+    points: cython.double[:, ::1]
+    weights: cython.double[::1]
+    rows: cython.int[::1]
+    queries: cython.double[:, ::1]
+    order: cython.int[::1]
+    nodes: cython.int[:, ::1]
+    balls: cython.double[:, ::1]
+    sums: cython.double[:, ::1]
+    reach: cython.double
+    gaussian: cython.bint
+    moments: cython.double[120][15]
+    """The sum of x^i y^j z^k is at [i][_triangle(j + k) + k]."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def descend(
+        self, node: cython.int, count: cython.Py_ssize_t, depth: cython.int, sifted: cython.double
+    ) -> cython.void:
+        """Add the first `count` rows to the sums of a node's queries."""
+        ball: cython.p_double = cython.address(self.balls[node, 0])
+        first: cython.int = self.nodes[node, FIRST]
+        end: cython.int = self.nodes[node, END]
+        child: cython.int = self.nodes[node, CHILD]
+        if ball[3] <= SHRINK * sifted and end - first > 1:
+            sifted = ball[3]
+            count = self.keep(ball, count, (self.reach + sifted) ** 2, True)
+            if sifted < self.reach:
+                count = self.expand(ball, count, first, end)
+        if child and count > 4 and depth < DEPTH:
+            self.descend(child, count, depth + 1, sifted)
+            self.descend(child + 1, count, depth + 1, sifted)
+            return
+        while first < end:
+            self.answer(first, min(end - first, 32), count)
+            first += 32
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def keep(
+        self,
+        centre: cython.p_double,
+        count: cython.Py_ssize_t,
+        limit: cython.double,
+        near: cython.int,
+    ) -> cython.Py_ssize_t:
+        """Move the rows within a squared distance, or else those beyond it, to the front."""
+        i: cython.Py_ssize_t
+        kept: cython.Py_ssize_t = 0
+        cx, cy, cz = centre[0], centre[1], centre[2]
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            x, y, z = self.points[row, 0], self.points[row, 1], self.points[row, 2]
+            self.rows[i], self.rows[kept] = self.rows[kept], row
+            kept += ((x - cx) ** 2 + (y - cy) ** 2 + (z - cz) ** 2 <= limit) == near
+        return kept
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expand(
+        self, ball: cython.p_double, count: cython.Py_ssize_t, first: cython.int, end: cython.int
+    ) -> cython.Py_ssize_t:
+        """Add the rows in every query's window, if moments are the cheaper way. Counts the rest."""
+        degree: cython.Py_ssize_t = 3
+        if self.gaussian:
+            largest: cython.double = 4 * ball[3] * (self.reach - ball[3]) / self.reach**2
+            term: cython.double = largest**2 * largest / 6
+            while term > ERROR:
+                degree += 1
+                term *= largest / degree
+        terms: cython.Py_ssize_t = _triangle(degree + 1) * (degree + 3) // 3
+        if end - first < 6 + terms // 12 or count < terms:
+            return count
+        kept: cython.Py_ssize_t = self.keep(ball, count, (self.reach - ball[3]) ** 2, False)
+        if count - kept < terms:
+            return count
+        self.gather(ball, kept, count, degree)
+        q: cython.int
+        j: cython.Py_ssize_t
+        at = cython.declare(cython.double[3])
+        found = cython.declare(cython.double[4])
+        for q in range(first, end):
+            for j in range(3):
+                at[j] = (self.queries[q, j] - ball[j]) / self.reach
+            if self.gaussian:
+                self.sum_series(at, degree, found)
+            else:
+                found[0], found[1] = self.parabola(at, 1, 0, 0), self.parabola(at, 0, 1, 0)
+                found[2], found[3] = self.parabola(at, 0, 0, 1), self.parabola(at, 0, 0, 0)
+            for j in range(3):
+                self.sums[self.order[q], j] += found[3] * ball[j] + found[j] * self.reach
+            self.sums[self.order[q], 3] += found[3]
+        return kept
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def gather(
+        self,
+        centre: cython.p_double,
+        start: cython.Py_ssize_t,
+        stop: cython.Py_ssize_t,
+        degree: cython.Py_ssize_t,
+    ) -> cython.void:
+        """Find the moments of a run of rows. Four go at once, which the compiler vectorises."""
+        at = cython.declare(cython.double[4][3])
+        table = cython.declare(cython.double[120][4])
+        power = cython.declare(cython.double[4])
+        scale: cython.double = 1 / self.reach
+        i: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        n: cython.Py_ssize_t
+        p: cython.Py_ssize_t
+        for i in range(degree + 1):
+            memset(self.moments[i], 0, _triangle(degree + 1 - i) * cython.sizeof(cython.double))
+        while start < stop:
+            for p in range(4):
+                row: cython.int = self.rows[min(start + p, stop - 1)]
+                for i in range(3):
+                    at[i][p] = (self.points[row, i] - centre[i]) * scale
+                table[p][0], power[p] = 1, self.weights[row] if start + p < stop else 0
+            if self.gaussian:
+                for p in range(4):
+                    power[p] *= _bell(at[0][p] ** 2 + at[1][p] ** 2 + at[2][p] ** 2)
+            for n in range(1, degree + 1):
+                here: cython.Py_ssize_t = _triangle(n)
+                for k in range(here, here + n):
+                    for p in range(4):
+                        table[p][k] = table[p][k - n] * at[1][p]
+                for p in range(4):
+                    table[p][here + n] = table[p][here - 1] * at[2][p]
+            for i in range(degree + 1):
+                for k in range(_triangle(degree + 1 - i)):
+                    pair: cython.double = power[0] * table[0][k] + power[1] * table[1][k]
+                    self.moments[i][k] += pair + (power[2] * table[2][k] + power[3] * table[3][k])
+                for p in range(4):
+                    power[p] *= at[0][p]
+            start += 4
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def moment(self, i: cython.int, j: cython.int, k: cython.int) -> cython.double:
+        return self.moments[i][_triangle(j + k) + k]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def parabola(
+        self, at: cython.p_double, i: cython.int, j: cython.int, k: cython.int
+    ) -> cython.double:
+        """The sum of x^i y^j z^k, weighted by the Epanechnikov kernel around `at`."""
+        return (
+            self.moment(i, j, k) * (1 - at[0] ** 2 - at[1] ** 2 - at[2] ** 2)
+            + (2 * at[0] * self.moment(i + 1, j, k) - self.moment(i + 2, j, k))
+            + (2 * at[1] * self.moment(i, j + 1, k) - self.moment(i, j + 2, k))
+            + (2 * at[2] * self.moment(i, j, k + 1) - self.moment(i, j, k + 2))
+        )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def sum_series(
+        self, at: cython.p_double, degree: cython.Py_ssize_t, found: cython.p_double
+    ) -> cython.void:
+        """The sums of x, y, z and 1, weighted by the Gaussian kernel around `at`."""
+        factors = cython.declare(cython.double[3][15])
+        plain = cython.declare(cython.double[120])
+        with_x = cython.declare(cython.double[120])
+        k: cython.Py_ssize_t
+        n: cython.Py_ssize_t
+        factors[0][0] = factors[0][1] = factors[0][2] = 1
+        for n in range(1, degree):
+            for k in range(3):
+                factors[n][k] = factors[n - 1][k] * (at[k] * (4.0 / n))
+        for k in range(_triangle(degree + 1)):
+            plain[k], with_x[k] = self.moments[0][k], 0
+        for n in range(1, degree + 1):
+            for k in range(_triangle(degree + 1 - n)):
+                with_x[k] += factors[n - 1][0] * self.moments[n][k]
+                plain[k] += factors[n - 1][0] * (at[0] * (4.0 / n)) * self.moments[n][k]
+        x: cython.double = 0
+        y: cython.double = 0
+        z: cython.double = 0
+        mass: cython.double = 0
+        for n in range(degree):
+            for k in range(n + 1):
+                factor: cython.double = factors[n - k][1] * factors[k][2]
+                here: cython.Py_ssize_t = _triangle(n) + k
+                x, mass = x + factor * with_x[here], mass + factor * plain[here]
+                y, z = y + factor * plain[here + n + 1], z + factor * plain[here + n + 2]
+        bell: cython.double = _bell(at[0] ** 2 + at[1] ** 2 + at[2] ** 2)
+        found[0], found[1], found[2], found[3] = bell * x, bell * y, bell * z, bell * mass
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def answer(
+        self, first: cython.int, size: cython.Py_ssize_t, count: cython.Py_ssize_t
+    ) -> cython.void:
+        """Try the first `count` rows on up to 32 queries, as vectors."""
+        at = cython.declare(cython.double[32][3])
+        sums = cython.declare(cython.double[32][4])
+        scale: cython.double = 1 / self.reach**2
+        lanes: cython.Py_ssize_t = (size + 1) // 2 * 2
+        gaussian: cython.bint = self.gaussian
+        i: cython.Py_ssize_t
+        j: cython.Py_ssize_t
+        q: cython.Py_ssize_t
+        for q in range(lanes):
+            for j in range(3):
+                at[j][q] = self.queries[first + min(q, size - 1), j]
+            for j in range(4):
+                sums[j][q] = 0
+        for i in range(count):
+            row: cython.int = self.rows[i]
+            x, y, z = self.points[row, 0], self.points[row, 1], self.points[row, 2]
+            mass = self.weights[row]
+            for q in range(lanes):
+                u = ((x - at[0][q]) ** 2 + (y - at[1][q]) ** 2 + (z - at[2][q]) ** 2) * scale
+                weight: cython.double = mass * (_bell(u) if gaussian else 1 - u)
+                weight = weight if u <= 1 else 0
+                sums[0][q] += weight * x
+                sums[1][q] += weight * y
+                sums[2][q] += weight * z
+                sums[3][q] += weight
+        for q in range(size):
+            for j in range(4):
+                self.sums[self.order[first + q], j] += sums[j][q]
+
+
+def window_sums(points, weights, rows, group, reach: cython.double, gaussian: cython.bint):
+    """For each query of the tree `group`, its window's weighted sum and then its weight.
+
+    `rows` lists the `points` that may lie in a window, and is shuffled.
+    """
+    descent: _Descent = _Descent()
+    descent.points, descent.weights, descent.rows = points, weights, rows
+    descent.queries, descent.order = group.points, group.order
+    descent.nodes, descent.balls = group.nodes, group.balls()
+    descent.reach, descent.gaussian = reach, gaussian
+    descent.sums = sums = np.zeros((descent.queries.shape[0], 4))
+    with cython.nogil:
+        descent.descend(0, descent.rows.shape[0], 1, 1e300)
+    return sums
