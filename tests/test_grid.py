@@ -70,6 +70,12 @@ def test_crowded_cells(axes, top):
     assert_as_park(meanseg.cluster(points, h=1, tol=30), points)
 
 
+def test_large_steps_are_shared_among_threads(monkeypatch):
+    monkeypatch.setattr("meanseg.methods.grid._CELLS_AT_A_TIME", 70)
+    points = np.random.default_rng(0).uniform(0, 7, (700, 4))
+    assert_as_park(meanseg.cluster(points, h=1, tol=30, threads=3), points)
+
+
 def test_cells_far_apart():
     """Coordinates that take several digits to sort, and sums that wrap around."""
     rng = np.random.default_rng(0)

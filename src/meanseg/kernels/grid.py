@@ -8,7 +8,7 @@ way of summing a window can change a result, and a point alone in its window sta
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import exp, sqrt
+from cython.cimports.libc.math import INFINITY, exp, sqrt
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
@@ -16,6 +16,7 @@ Indices = cython.typedef(cython.pointer[int32_t])
 Words = cython.typedef(cython.pointer[uint64_t])
 
 TABLE_AXES = cython.declare(cython.const[cython.int], 4)
+MOST_BITS = cython.declare(cython.const[cython.int], 1 << 14)
 TABLE_WORDS = cython.declare(cython.const[cython.int], 1 << 19)
 
 
@@ -66,14 +67,25 @@ def _add(total: Words, part: Words, width: cython.Py_ssize_t, sign: int64_t = 1)
             total[k] += sign * part[k]
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _lowest_bit(word: uint64_t) -> cython.int:
+    """Its index, read from the exponent of the float that it makes."""
+    power: cython.double = cython.cast(int64_t, word & -word)
+    memcpy(cython.address(word), cython.address(power), 8)
+    return (word >> 52 & 2047) - 1023
+
+
 @cython.final
 @cython.cclass
 class Windows:
     """Sums the rows of `sums` over the window of each of the sorted, distinct `cells`.
 
     It splits the cells by one axis after another, passing on only those within reach. A part is
-    finished by a summed-area table once it is dense, or pair by pair once it is small, so memory
-    follows the occupied cells, not the possible ones.
+    finished by a summed-area table if it is dense, by bit sets if it is sparse, or pair by pair if
+    it is small, so memory follows the occupied cells, not the possible ones.
     """
 
     cells: int64_t[:, ::1]
@@ -81,6 +93,9 @@ class Windows:
     totals: uint64_t[:, ::1]
     lists: int32_t[:, ::1]
     table: uint64_t[::1]
+    base: int64_t[::1]
+    size: int64_t[::1]
+    stride: int64_t[::1]
     axes: cython.Py_ssize_t
     r: int64_t
 
@@ -89,6 +104,7 @@ class Windows:
         self.axes = self.cells.shape[1]
         self.lists = np.empty((self.axes + 1, self.cells.shape[0]), np.int32)
         self.table = np.empty(TABLE_WORDS, np.uint64)
+        self.base, self.size, self.stride = np.empty((3, self.axes + 1), np.int64)
 
     @cython.cfunc
     @cython.nogil
@@ -105,7 +121,11 @@ class Windows:
         if askers <= 3 or askers * count <= 400:
             self._by_pairs(axis, asking, askers, near, count)
             return
+        self._bound(axis, near, count)
         if self.axes - axis <= TABLE_AXES and self._by_table(axis, asking, askers, near, count):
+            return
+        is_wide: cython.bint = self.axes - axis > 3 and count <= MOST_BITS
+        if is_wide and self._by_bits(axis, asking, askers, near, count):
             return
         ranked: Indices = near
         if axis:
@@ -165,6 +185,71 @@ class Windows:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def _by_bits(
+        self,
+        axis: cython.Py_ssize_t,
+        asking: Indices,
+        askers: cython.Py_ssize_t,
+        near: Indices,
+        count: cython.Py_ssize_t,
+    ) -> cython.bint:
+        """Sift 64 cells at once, with the set of those up to each coordinate of each axis."""
+        words: cython.Py_ssize_t = (count + 63) // 64
+        within: Words = cython.address(self.table[0])
+        used: cython.Py_ssize_t = words
+        i: cython.Py_ssize_t
+        j: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        for k in range(axis, self.axes):
+            self.stride[k] = used
+            used += min(self.size[k], TABLE_WORDS) * words
+        if used > min(TABLE_WORDS, askers * count):
+            return False
+
+        memset(within, 0, used * 8)
+        for k in range(axis, self.axes):
+            sets = within + self.stride[k]
+            for j in range(count):
+                row = self.cells[near[j], k] - self.base[k]
+                sets[row * words + j // 64] |= cython.cast(uint64_t, 1) << j % 64
+            for j in range(words, self.size[k] * words):
+                sets[j] |= sets[j - words]
+        for i in range(askers):
+            memset(within, 255, words * 8)
+            for k in range(axis, self.axes):
+                here = self.cells[asking[i], k] - self.base[k]
+                below = within + self.stride[k] + max(here - self.r - 1, 0) * words
+                up_to = within + self.stride[k] + min(here + self.r, self.size[k] - 1) * words
+                for j in range(words):
+                    within[j] &= up_to[j] ^ below[j]
+            total = cython.address(self.totals[asking[i], 0])
+            memset(total, 0, (self.axes + 1) * 8)
+            for j in range(words):
+                word = within[j]
+                while word:
+                    other = near[64 * j + _lowest_bit(word)]
+                    _add(total, cython.address(self.sums[other, 0]), self.axes + 1)
+                    word &= word - 1
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _bound(
+        self, axis: cython.Py_ssize_t, near: Indices, count: cython.Py_ssize_t
+    ) -> cython.void:
+        """Find the box around `near` on the remaining axes, with an empty first layer on each."""
+        j: cython.Py_ssize_t
+        k: cython.Py_ssize_t
+        for k in range(axis, self.axes):
+            low = high = self.cells[near[0], k]
+            for j in range(count):
+                low, high = min(low, self.cells[near[j], k]), max(high, self.cells[near[j], k])
+            self.base[k], self.size[k] = low - 1, high - low + 2
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def _by_table(
         self,
         axis: cython.Py_ssize_t,
@@ -177,9 +262,8 @@ class Windows:
         rest: cython.Py_ssize_t = self.axes - axis
         width: cython.Py_ssize_t = self.axes + 1
         table: Words = cython.address(self.table[0])
-        base = cython.declare(int64_t[4])
-        size = cython.declare(int64_t[4])
-        stride = cython.declare(int64_t[5])
+        base, size = cython.address(self.base[axis]), cython.address(self.size[axis])
+        stride = cython.address(self.stride[0])
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
         k: cython.Py_ssize_t
@@ -188,11 +272,6 @@ class Windows:
         at: int64_t
         stride[0] = width
         for k in range(rest):
-            low = high = self.cells[near[0], axis + k]
-            for j in range(count):
-                low = min(low, self.cells[near[j], axis + k])
-                high = max(high, self.cells[near[j], axis + k])
-            base[k], size[k] = low - 1, high - low + 2  # The first layer stays zero.
             stride[k + 1] = stride[k] * min(size[k], TABLE_WORDS)
             if stride[k + 1] > min(TABLE_WORDS, width * count * (2 * self.r + 1)):
                 return False
@@ -269,7 +348,7 @@ class Climber:
         gamma: cython.double,
     ) -> None:
         self.points, self.axes = cells.shape
-        self.bits, self.kappa, self.gamma = bits, kappa, gamma
+        self.bits, self.kappa, self.gamma, self.moved = bits, kappa, gamma, INFINITY
         self.homes, self.offsets, self.weights = cells, offsets, weights.copy()
         numbers = np.tile(np.arange(self.points + 1, dtype=np.int32), (7, 1))
         self.names, self.parents, self.cell_names, self.everyone = numbers[:4]
@@ -281,21 +360,33 @@ class Climber:
         with cython.nogil:
             self._gather()
 
-    def run(self, tolerance: cython.double, last_step: int64_t, effort: int64_t) -> bool:
-        """Step until one moves less than `tolerance`, and say whether one did.
-
-        Pauses after step `last_step`, or once `effort` cells have been moved.
-        """
+    def run(self, tolerance: cython.double, last_step: int64_t, effort: int64_t) -> None:
+        """Step until one moves less than `tolerance`, or `last_step`, or `effort` cells moved."""
         everyone: Indices = cython.address(self.everyone[0])
         with cython.nogil:
-            while True:
+            while effort > 0 and self.moved >= tolerance and self.steps < last_step:
+                effort -= self.count
                 self.windows.visit(0, everyone, self.count, everyone, self.count)
                 self._move()
-                self._gather()
-                effort -= self.count
-                if self.moved < tolerance or self.steps >= last_step or effort <= 0:
-                    break
-        return self.moved < tolerance
+
+    def sum_windows(self, first: cython.Py_ssize_t, last: cython.Py_ssize_t) -> None:
+        """The costly half of a step, for some of the cells. Threads can each take their own."""
+        cells, reach = np.asarray(self.cells), self.windows.r
+        windows: Windows = Windows(cells, np.asarray(self.sums), np.asarray(self.totals), reach)
+        everyone: Indices = cython.address(self.everyone[0])
+        low: cython.Py_ssize_t = first
+        high: cython.Py_ssize_t = last
+        with cython.nogil:
+            while low and self.cells[low - 1, 0] >= self.cells[first, 0] - reach:
+                low -= 1
+            while high < self.count and self.cells[high, 0] <= self.cells[last - 1, 0] + reach:
+                high += 1
+            windows.visit(0, everyone + first, last - first, everyone + low, high - low)
+
+    def finish_step(self) -> None:
+        """The other half, once all windows are summed."""
+        with cython.nogil:
+            self._move()
 
     def outcome(self) -> tuple:
         """The cell, from 0, that each of the first points is in, and each cell's mean in sides."""
@@ -402,3 +493,4 @@ class Climber:
                 self.offsets[i, k] = target & one - 1
         self.points, self.moved = self.count, moved / one
         self.steps += 1
+        self._gather()

@@ -6,6 +6,9 @@ and c the cell's own mean. Park takes c from the first pixel met, which depends 
 
 from __future__ import annotations
 
+import sys
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +24,8 @@ SLACK = 2.0**-30
 of them, sit exactly on a border, where rounding would otherwise choose their cell."""
 
 _FARTHEST_CELL = 2.0**50
-_CELLS_BETWEEN_REPORTS = 100_000
+_CELLS_AT_A_TIME = 50_000
+"""The work between two reports of progress, and of one thread."""
 
 
 def offset_bits(weight: int) -> int:
@@ -50,10 +54,16 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
     bits = offset_bits(int(weights.sum()) * (settings.r + 1))
     cells, offsets = locate(points, side, bits)
     climber = Climber(cells, offsets, weights, bits, settings.r, settings.kappa, settings.gamma)
-    while True:
-        converged = climber.run(settings.tol / side, settings.max_iter, _CELLS_BETWEEN_REPORTS)
-        if converged or climber.steps == settings.max_iter:
-            break
-        crew.progress(1 - climber.count / len(points))
+    tolerance = max(settings.tol / side, sys.float_info.min)
+    while climber.moved >= tolerance and climber.steps < settings.max_iter:
+        done = 1 - climber.count / len(points)
+        crew.progress(done)
+        if climber.count <= _CELLS_AT_A_TIME:
+            climber.run(tolerance, settings.max_iter, _CELLS_AT_A_TIME)
+            continue
+        edges = pairwise([*range(0, climber.count, _CELLS_AT_A_TIME), climber.count])
+        for _ in crew.map(lambda span: climber.sum_windows(*span), edges):
+            crew.progress(done)
+        climber.finish_step()
     classes, means = climber.outcome()
-    return Climb(classes, (means - SLACK) * side, climber.steps, converged)
+    return Climb(classes, (means - SLACK) * side, climber.steps, climber.moved < tolerance)
