@@ -1,0 +1,61 @@
+"""Streaming a tiled RGB TIFF of 100 MP and of 1 GP, on threads and on a local Dask cluster.
+
+The pictures are mosaics of the 12 MP photo, in Deflate tiles. They take 2 GB of temporary space.
+"""
+
+import filecmp
+import os
+import sys
+import tempfile
+
+import harness
+import numpy as np
+import tifffile
+from distributed import LocalCluster
+
+TILE = 512
+# Every tile is decoded on all cores, and none is kept.
+DECODE = """
+import os, sys, tifffile
+with tifffile.TiffFile(sys.argv[1]) as file:
+    for _ in file.pages.first.segments(maxworkers=os.cpu_count(), buffersize=2**24): pass
+"""
+
+
+def write_mosaic(path, photo, side):
+    rows, columns = (np.arange(side + TILE) % length for length in photo.shape[:2])
+    starts = range(0, side, TILE)
+    tiles = (photo[rows[y : y + TILE]][:, columns[x : x + TILE]] for y in starts for x in starts)
+    layout = {"tile": (TILE, TILE), "compression": "zlib", "compressionargs": {"level": 1}}
+    tifffile.imwrite(path, tiles, shape=(side, side, 3), dtype=np.uint8, bigtiff=True, **layout)
+
+
+def main():
+    photo = harness.load(harness.large_photo(harness.arguments(__doc__).data))
+    harness.header()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        segment = [harness.MEANSEG, "segment", "mosaic.tif", "--force", "-o"]
+        for name, side, times, megabytes in (
+            ("100 MP", 10_000, None, None),
+            ("1 GP", 31_623, 6, 1000),
+        ):
+            write_mosaic("mosaic.tif", photo, side)
+            local, decode = harness.commands(
+                [*segment, "local"], [sys.executable, "-c", DECODE, "mosaic.tif"], repeats=3
+            )
+            harness.within(
+                f"{name} TIFF, against decoding it", local.seconds, decode.seconds, times
+            )
+            harness.memory(f"{name} TIFF, peak memory", local.megabytes, megabytes)
+        with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+            remote = harness.run(*segment, "remote", "--scheduler", cluster.scheduler_address)
+        if not filecmp.cmp("local/mosaic.labels.tif", "remote/mosaic.labels.tif", shallow=False):
+            sys.exit("the cluster's labels differ")
+        harness.within(
+            "1 GP TIFF on two Dask workers, against threads", remote.seconds, local.seconds
+        )
+
+
+if __name__ == "__main__":
+    main()

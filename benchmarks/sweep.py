@@ -1,0 +1,85 @@
+"""Every method, space and output on many kinds of input: a map for finding the worst outlier.
+
+Each cell is the whole command's seconds, and in brackets those of `meanseg.segment` alone.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+
+import harness
+import numpy as np
+import tifffile
+from PIL import Image
+from skimage import data as samples
+
+from meanseg.cli.segment import KINDS
+from meanseg.methods import METHODS
+from meanseg.settings import SPACES
+
+PATIENCE = 60
+
+
+def write_inputs(large):
+    rng = np.random.default_rng(0)
+    photo = samples.immunohistochemistry()
+    ramp = np.linspace(0, 255, 1000)
+    screen = np.full((1080, 1920, 3), 245, np.uint8)
+    for y, x in rng.integers(0, [880, 1536], (40, 2)):
+        screen[y : y + 191, x : x + 384] = (
+            samples.page()[..., None] / 255 * rng.integers(80, 256, 3)
+        )
+    plain = {
+        "icon.png": np.asarray(Image.fromarray(samples.logo()).resize((32, 32))),
+        "screenshot.png": screen,
+        "scan.png": np.tile(samples.page(), (18, 6)),
+        "noise.png": rng.integers(0, 256, (500, 500, 3), np.uint8),
+        "gradient.png": np.uint8(np.dstack(np.broadcast_arrays(ramp, ramp[:, None], 128))),
+    }
+    for name, pixels in plain.items():
+        Image.fromarray(pixels).save(name)
+    deep = photo * np.uint16(250) + rng.integers(0, 250, photo.shape, np.uint16)
+    tifffile.imwrite("16-bit.tif", deep)
+    bands = np.uint16(photo @ rng.uniform(0, 80, (3, 7)) + rng.uniform(0, 600, (512, 512, 7)))
+    tifffile.imwrite("7-band.tif", bands, photometric="minisblack", planarconfig="contig")
+    os.symlink(large, "12-mp.jpg")  # noqa: PTH211
+    return [*plain, "16-bit.tif", "7-band.tif", "12-mp.jpg"]
+
+
+def cell(name, options):
+    line = [harness.MEANSEG, "segment", name, "--json", *options]
+    start = time.perf_counter()
+    try:
+        done = subprocess.run(line, capture_output=True, timeout=PATIENCE, check=False)
+    except subprocess.TimeoutExpired:
+        return f"over {PATIENCE}"
+    elapsed = time.perf_counter() - start
+    return (
+        "refused"
+        if done.returncode
+        else f"{elapsed:.2f} ({json.loads(done.stdout)['seconds']:.3f})"
+    )
+
+
+def main():
+    large = harness.large_photo(harness.arguments(__doc__).data).absolute()
+    rows = [
+        ["--algo", algo, *(["--space", space] if space != "rgb" else [])]
+        for algo, method in METHODS.items()
+        for space in (SPACES if "space" in method.options else ["rgb"])
+    ]
+    rows += [["--save", kind] for kind in KINDS]
+    rows += [["--connected"], ["--min-size", "50"], ["--k", "4"], ["--background", "auto"]]
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        names = write_inputs(large)
+        print(f"| Options | {' | '.join(names)} |\n|---|{'---|' * len(names)}")
+        for options in rows:
+            cells = " | ".join(cell(name, options) for name in names)
+            print(f"| `{' '.join(options)}` | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
