@@ -130,9 +130,13 @@ def absorb(
     """Merge each piece under `least` pixels into the neighbour of nearest mean colour.
 
     Smaller pieces go first, in rounds that double the size, and a merged piece that is still too
-    small goes again. `sizes` and `sums` are used up. Returns the piece that each has ended in.
+    small goes again. Turns and ties go by the size and colour at the start, and last by number.
+    `sizes` and `sums` are used up. Returns the piece that each has ended in.
     """
     count: cython.Py_ssize_t = sizes.shape[0]
+    shades = (np.asarray(sums) * np.sqrt(np.arange(sums.shape[1]) + np.pi)).sum(axis=1)
+    turns: cython.Py_ssize_t[::1] = np.lexsort((shades, sizes))
+    rank: cython.Py_ssize_t[::1] = np.argsort(turns)
     hosts = np.arange(count, dtype=np.int32)
     host: int32_t[::1] = hosts
     parents: cython.pointer[int32_t] = cython.address(host[0])
@@ -143,6 +147,8 @@ def absorb(
     limit: int64_t = 1
     kept: cython.Py_ssize_t
     distance: cython.double
+    wins_tie: cython.bint
+    turn: cython.Py_ssize_t
     i: cython.Py_ssize_t
     k: cython.Py_ssize_t
     with cython.nogil:
@@ -161,11 +167,13 @@ def absorb(
                     gap = sums[one, k] / sizes[one] - sums[other, k] / sizes[other]
                     distance += gap * gap
                 for k in range(2):
-                    if sizes[one] < limit and distance < best[one]:
+                    wins_tie = distance == best[one] and rank[other] > rank[choice[one]]
+                    if sizes[one] < limit and (distance < best[one] or wins_tie):
                         best[one], choice[one] = distance, other
                     one, other = other, one
             edges = kept
-            for i in range(count):
+            for turn in range(count):
+                i = turns[turn]
                 if not choice[i]:
                     continue
                 target = _root(parents, choice[i])

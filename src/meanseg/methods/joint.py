@@ -17,7 +17,7 @@ from meanseg import spaces
 from meanseg.crew import Crew
 from meanseg.errors import InputError
 from meanseg.kernels import joint as kernels
-from meanseg.kernels.pieces import connect
+from meanseg.kernels.pieces import connect, outline
 from meanseg.methods.protocol import Split
 from meanseg.picture import Picture
 from meanseg.settings import Settings
@@ -35,8 +35,22 @@ def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
     """The connected pieces of pixels that climb to like colours."""
     valid = np.ones(picture.shape, bool) if picture.valid is None else picture.valid
     modes, steps = _find_modes(picture, valid, settings, crew)
-    pieces, _ = connect(valid.view(np.uint8), kernels.walls(modes))
+    walls = kernels.walls(modes)
+    del modes
+    pieces, owners = connect(valid.view(np.uint8), walls)
+    pieces = _number_outwards(pieces, len(owners) - 1)
     return Split(pieces, min(steps, settings.max_iter), steps <= settings.max_iter)
+
+
+def _number_outwards(pieces: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """Renumber from the picture's centre. Numbers settle the last ties when small pieces are
+    absorbed, and in scan order they would let a flip change the result."""
+    moments = outline(pieces, count)[0][1:]
+    sizes, corner = moments[:, :1], np.array(pieces.shape[::-1]) - 1
+    offsets = (2 * moments[:, 1:] - sizes * corner) / sizes
+    numbers = np.zeros(count + 1, np.int32)
+    numbers[1 + np.argsort((offsets**2).sum(axis=1))] = np.arange(1, count + 1)
+    return numbers[pieces]
 
 
 def _find_modes(
@@ -68,7 +82,7 @@ def _disc(radius: float, shape: tuple[int, int]) -> NDArray[np.int64]:
     """The (down, across) offsets within `radius`, in scan order, that the picture has room for."""
     reach = [min(int(radius), side - 1) for side in shape]
     down, across = np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1]
-    return np.argwhere(down**2 + across**2 <= radius**2) - np.array(reach)
+    return np.argwhere(down**2 + across**2 <= radius**2) - np.array(reach, np.int64)
 
 
 def _planes(
