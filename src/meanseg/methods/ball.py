@@ -156,8 +156,8 @@ class Cloud:
 
     def shift(self, queries: Points, crew: Crew) -> tuple[Points, Reals]:
         """The mean and the weight of the window around each query."""
-        if len(queries) <= _GROUP:
-            crew = replace(crew, threads=1)
+        if len(queries) <= _GROUP and queries.size * len(self.points) <= _MOST_WORK:
+            crew = replace(crew, threads=1)  # They will be one group.
         means, weights = np.empty_like(queries), np.empty(len(queries))
 
         def answer(group: _Group) -> int:
@@ -181,7 +181,7 @@ class Cloud:
                 continue
             rows, total = self.search.near(boxes[node], self.window.reach, self.window.flat)
             part = queries[first:end]
-            if part.size * len(rows) > _MOST_WORK and tree.size + most > 2:
+            if part.size * len(rows) > _MOST_WORK and (part != part[0]).any():
                 yield from self._groups(part, members[first:end], len(part) // 2, crew)
             else:
                 yield _Group(members[first:end], part, rows, total)

@@ -29,9 +29,9 @@ def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
     """By falling window weight in `cloud`, keep each mode or join it to the nearest one kept."""
     window = cloud.window
     _, weights = cloud.shift(ends.modes, stage(crew, 0, 0.5))
-    turns = _ranking(ends.modes / window.bandwidth, weights)
     radius = window.length(settings.bandwidth if settings.fuse is None else settings.fuse)
     crew = stage(crew, 0.5, 1)
+    turns = _ranking(ends.modes / window.bandwidth, weights, crew)
     leaders = Cloud(ends.modes, weights, window, crew).cover(turns, radius, True, crew)
     kept = turns[leaders[turns] == turns]
     numbers = np.empty(len(leaders), np.int32)
@@ -40,11 +40,24 @@ def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
     return Climb(classes, window.leave(ends.modes[kept]), ends.iterations, ends.converged)
 
 
-def _ranking(modes: Points, weights: Reals) -> Indices:
+def _ranking(modes: Points, weights: Reals, crew: Crew) -> Indices:
     """Indices by falling weight, and then by ascending coordinates."""
     fractions, exponents = np.frexp(weights)
-    weights = np.ldexp(np.rint(fractions * 2**_BITS), exponents)
-    return np.lexsort((*np.rint(modes * 2**_BITS).T[::-1], -weights))
+    keys = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)
+    order = keys.argsort(kind="stable")
+    tied = np.diff(keys[order]) == 0
+    # Each coordinate sorts only the runs that are still tied, so that many bands cost little.
+    for column in modes.T:
+        if not tied.any():
+            break
+        crew.progress(0)
+        runs = np.append(0, np.cumsum(~tied))
+        places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+        keys = np.rint(column * 2**_BITS)
+        members = order[places]
+        order[places] = members[np.lexsort((keys[members], runs[places]))]
+        tied &= np.diff(keys[order]) == 0
+    return order
 
 
 def renumber(leaders: Indices) -> tuple[Indices, Indices]:
