@@ -12,7 +12,7 @@ class Knob(NamedTuple):
     """One keyword of a baseline. It takes whole numbers if `low` is an `int`."""
 
     tuned: float
-    """The value that gave the best covering on BSDS500's train split."""
+    """Chosen for covering on BSDS500's train split."""
     stock: float
     """scikit-image's default, which Park used."""
     low: float
@@ -21,20 +21,23 @@ class Knob(NamedTuple):
 
 BASELINES: dict[str, dict[str, Knob]] = {
     "slic": {
-        "n_segments": Knob(8, 100, 1, 1_000_000),
+        "n_segments": Knob(6, 100, 1, 1_000_000),
         "compactness": Knob(5, 10, 0.001, 10_000),
-        "sigma": Knob(1, 0, 0.0, 100),
+        "sigma": Knob(2, 0, 0.0, 100),
     },
     "felzenszwalb": {
-        "scale": Knob(300, 1, 0.0, 1_000_000),
-        "sigma": Knob(0.8, 0.8, 0.0, 100),
-        "min_size": Knob(1000, 20, 0, 1_000_000_000),
+        "scale": Knob(400, 1, 0.0, 1_000_000),
+        "sigma": Knob(1.2, 0.8, 0.0, 100),
+        "min_size": Knob(1500, 20, 0, 1_000_000_000),
     },
     "quickshift": {
         "ratio": Knob(1, 1, 0.0, 1),
         "kernel_size": Knob(5, 5, 1.0, 50),
-        "max_dist": Knob(30, 10, 0.0, 10_000),
+        "max_dist": Knob(20, 10, 0.0, 10_000),
         "sigma": Knob(0, 0, 0.0, 100),
+        # Not scikit-image's: it runs on a copy this many times smaller. Only a wide kernel gives
+        # object-sized segments, and the time grows with the square of the kernel's width.
+        "shrink": Knob(6, 1, 1, 100),
     },
 }
 

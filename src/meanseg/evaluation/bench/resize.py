@@ -45,13 +45,14 @@ class Resized:
 def resized(case: Case, shape: Shape) -> Case:
     """Colours are interpolated; labels and masks take the nearest pixel."""
     truths = [
-        Truth(_nearest(labels, shape), None if valid is None else _nearest(valid, shape))
+        Truth(nearest(labels, shape), None if valid is None else nearest(valid, shape))
         for labels, valid in case.truths
     ]
     return Case(_interpolated(case.picture, shape), truths)
 
 
-def _nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
+def nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
+    """H x W values at another size, each taken from the nearest pixel."""
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(values.shape, shape, strict=True)
@@ -59,18 +60,21 @@ def _nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return np.asarray(values[np.ix_(rows, columns)])
 
 
-def _interpolated(picture: Picture, shape: Shape) -> Picture:
+def smooth(values: NDArray[Any], shape: Shape) -> NDArray[np.float64]:
+    """H x W x C values at another size, interpolated."""
     from skimage.transform import resize
 
-    def smooth(values: NDArray[Any]) -> NDArray[np.float64]:
-        return np.asarray(resize(values.astype(float), shape, mode="edge", anti_aliasing=True))
+    return np.asarray(resize(values.astype(float), shape, mode="edge", anti_aliasing=True))
 
+
+def _interpolated(picture: Picture, shape: Shape) -> Picture:
     if picture.valid is None:
-        valid, pixels = None, smooth(picture.pixels)
+        valid, pixels = None, smooth(picture.pixels, shape)
     else:
         # Only valid pixels go into the means, so nothing hidden leaks across the mask's edge.
-        valid, weights = _nearest(picture.valid, shape), picture.valid[..., None]
-        pixels = smooth(np.where(weights, picture.pixels, 0)) / smooth(weights).clip(1e-12)
+        valid, weights = nearest(picture.valid, shape), picture.valid[..., None]
+        pixels = smooth(np.where(weights, picture.pixels, 0), shape)
+        pixels /= smooth(weights, shape).clip(1e-12)
     if picture.pixels.dtype.kind != "f":
         pixels = pixels.round()
     return replace(picture, pixels=np.ascontiguousarray(pixels, picture.pixels.dtype), valid=valid)

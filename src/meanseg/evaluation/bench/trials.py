@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import ceil
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from meanseg.crew import Crew
 from meanseg.errors import InputError
 from meanseg.evaluation.bench.baselines import BASELINES
 from meanseg.evaluation.bench.contenders import Contender
+from meanseg.evaluation.bench.resize import nearest, smooth
 from meanseg.evaluation.bench.scenes import Scene
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.scores import Scores, score
@@ -100,8 +102,14 @@ class Runner:
         from skimage import segmentation
 
         segment, colours = getattr(segmentation, contender.algo), as_rgb(self._picture)
+        options, (height, width) = dict(contender.options), self._picture.shape
+        shrink = options.pop("shrink", 1)
         start = perf_counter()
-        labels = segment(colours, **contender.options)
+        if shrink == 1:
+            labels = segment(colours, **options)
+        else:
+            small = smooth(colours, (ceil(height / shrink), ceil(width / shrink)))
+            labels = nearest(segment(small, **options), (height, width))
         seconds = perf_counter() - start
         valid = self._picture.valid
         return Run(
