@@ -243,3 +243,24 @@ def window_sums(points, weights, rows, total, group, reach: cython.double, kerne
     with cython.nogil:
         descent.descend(0, descent.rows.shape[0], 1, 1e300)
     return sums
+
+
+def divide(
+    sums: cython.double[:, ::1],
+    queries: cython.double[:, ::1],
+    members: cython.Py_ssize_t[::1],
+    means: cython.double[:, ::1],
+    weights: cython.double[::1],
+) -> None:
+    """Write each window's mean and weight to its row in `members`.
+
+    Only rounding can leave a window empty. Its query then stays where it is.
+    """
+    d: cython.Py_ssize_t = queries.shape[1]
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(queries.shape[0]):
+            weights[members[i]] = sums[i, d]
+            for j in range(d):
+                means[members[i], j] = sums[i, j] / sums[i, d] if sums[i, d] > 0 else queries[i, j]

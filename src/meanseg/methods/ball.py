@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ SLACK = 1e-10
 MAX_SPAN = 1e100
 """In bandwidths. Squared distances stay finite."""
 
+_ALONE = Crew()
 _LEAF = 32
 _QUERY_LEAF = 16
 _GROUP = 4096
@@ -97,7 +98,7 @@ class Window:
 
 def stage(crew: Crew, start: float, end: float) -> Crew:
     """A crew for the part of a job between two shares of its progress."""
-    return replace(crew, progress=lambda share: crew.progress(start + share * (end - start)))
+    return Crew(crew.threads, lambda share: crew.progress(start + share * (end - start)))
 
 
 def in_turns(resume: Callable[[int], int], count: int, crew: Crew) -> None:
@@ -157,12 +158,11 @@ class Cloud:
     def shift(self, queries: Points, crew: Crew) -> tuple[Points, Reals]:
         """The mean and the weight of the window around each query."""
         if len(queries) <= _GROUP and queries.size * len(self.points) <= _MOST_WORK:
-            crew = replace(crew, threads=1)  # They will be one group.
+            crew = Crew(1, crew.progress)  # They will be one group.
         means, weights = np.empty_like(queries), np.empty(len(queries))
 
         def answer(group: _Group) -> int:
-            tree = _tree(group.queries, _QUERY_LEAF, Crew())
-            means[group.members], weights[group.members] = self._answer(group, tree)
+            ball_sums.divide(self._sums(group), group.queries, group.members, means, weights)
             return len(group.members)
 
         done = 0
@@ -186,17 +186,13 @@ class Cloud:
             else:
                 yield _Group(members[first:end], part, rows, total)
 
-    def _answer(self, group: _Group, tree: Any) -> tuple[Points, Reals]:
+    def _sums(self, group: _Group) -> Any:
         window, near = self.window, (self.points, self.weights, group.rows)
+        tree = _tree(group.queries, _QUERY_LEAF, _ALONE)
         if window.flat or self.points.shape[1] > 3:
-            sums = ball_sums.window_sums(*near, group.total, tree, window.reach, window.kernel)
-        else:
-            gaussian = KERNELS[window.kernel] == "gaussian"
-            sums = ball_series.window_sums(*near, tree, window.reach, gaussian)
-        weights = sums[:, -1:]
-        # Only rounding can leave a window empty. Its query then stays where it is.
-        means = np.divide(sums[:, :-1], weights, out=group.queries, where=weights > 0)
-        return means, weights[:, 0]
+            return ball_sums.window_sums(*near, group.total, tree, window.reach, window.kernel)
+        gaussian = KERNELS[window.kernel] == "gaussian"
+        return ball_series.window_sums(*near, tree, window.reach, gaussian)
 
     def cover(self, turns: Indices, radius: float, nearest: bool, crew: Crew) -> Indices:
         """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.

@@ -44,7 +44,7 @@ def _ranking(modes: Points, weights: Reals, crew: Crew) -> Indices:
     """Indices by falling weight, and then by ascending coordinates."""
     fractions, exponents = np.frexp(weights)
     keys = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)
-    order = keys.argsort(kind="stable")
+    order: Indices = keys.argsort(kind="stable")
     tied = np.diff(keys[order]) == 0
     # Each coordinate sorts only the runs that are still tied, so that many bands cost little.
     for column in modes.T:

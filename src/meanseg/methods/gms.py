@@ -45,8 +45,8 @@ def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> En
         before, share = share, share + (1 - share) * len(climbs) / count / (step + 4) ** 0.75
         means, _ = cloud.shift(places, stage(crew, before, share))
         moving = lengths(means - places) >= cloud.window.rest
-        resting = np.flatnonzero(~moving)
-        modes[climbs[resting]], steps[climbs[resting]] = means[resting], step
+        resting = climbs[~moving]
+        modes[resting], steps[resting] = means.compress(~moving, axis=0), step
         places, climbs = means.compress(moving, axis=0), climbs[moving]
         ahead = trails.visit(places, climbs, step, 1 if follow_trails else step, leaders, lags)
         places, climbs = places.take(ahead, axis=0), climbs[ahead]
