@@ -16,8 +16,8 @@ level_t = cython.fused_type(int16_t, int32_t)
 _LEVELS = cython.declare(cython.const[int16_t], 32)
 _RUN = cython.declare(cython.const[cython.int], 24)
 _FAR = cython.declare(cython.const[int16_t], 2000)  # A squared distance outside the window.
-_STRIP = cython.declare(cython.const[cython.int], 64)
-_SLOT_BITS = cython.declare(cython.const[cython.int], 13)
+_STRIP = cython.declare(cython.const[cython.int], 32)
+_SLOT_BITS = cython.declare(cython.const[cython.int], 12)
 
 LEVELS = _LEVELS
 """The bandwidth, in levels."""
@@ -171,14 +171,30 @@ def _step(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _assign(
+    target: cython.pointer[int32_t], source: cython.pointer[int32_t], length: cython.Py_ssize_t
+) -> cython.bint:
+    """Copy a state. Returns whether that changed the target."""
+    changed: cython.bint = False
+    i: cython.Py_ssize_t
+    for i in range(length):
+        if target[i] != source[i]:
+            target[i], changed = source[i], True
+    return changed
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _same(
     one: cython.pointer[int32_t], other: cython.pointer[int32_t], length: cython.Py_ssize_t
 ) -> cython.bint:
-    difference: int32_t = 0
     i: cython.Py_ssize_t
     for i in range(length):
-        difference |= one[i] ^ other[i]
-    return not difference
+        if one[i] != other[i]:
+            return False
+    return True
 
 
 @cython.cfunc
@@ -204,14 +220,12 @@ def _climb_one(
             mixed = (mixed + state[i]) * cython.cast(uint32_t, 0x61C88647)
         key = cython.address(climber.known[mixed >> (32 - _SLOT_BITS), 0, 0])
         moved = key + length
-        if not _same(key, state, length):
-            memcpy(key, state, 4 * length)
+        if _assign(key, state, length):
             _step(climber, origin, state[0] * row_length + state[1], state, moved)
-        memcpy(state, moved, 4 * length)
-        if _same(moved, key, length) or _same(moved, anchor, length):
+        if not _assign(state, moved, length) or _same(state, anchor, length):
             return steps
         if not steps & (steps - 1):  # Brent's way to notice a cycle.
-            memcpy(anchor, moved, 4 * length)
+            _assign(anchor, state, length)
     return max_steps + 1
 
 

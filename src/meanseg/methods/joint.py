@@ -37,6 +37,7 @@ def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
     modes, steps = _find_modes(picture, valid, settings, crew)
     walls = kernels.walls(modes)
     del modes
+    crew.progress(1)
     pieces, owners = connect(valid.view(np.uint8), walls)
     pieces = _number_outwards(pieces, len(owners) - 1)
     return Split(pieces, min(steps, settings.max_iter), steps <= settings.max_iter)
