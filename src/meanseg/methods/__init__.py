@@ -44,4 +44,7 @@ METHODS: dict[str, Method] = {
     "joint": Method(
         "position and colour mean shift", "spatial", "joint", _JOINT, {"min_size": 100}
     ),
+    "regions": Method(
+        "objects from merged pieces", "spatial", "regions", frozenset({"detail", "k"})
+    ),
 }

@@ -1,0 +1,258 @@
+"""Fit the merge costs of `--algo regions` to BSDS500's train split, and rewrite weights.py.
+
+    python scripts/fit_regions.py BSDS500 [--folds 4]
+
+Merging two regions lowers the entropy of the result. The share of that drop which the human
+segmentations lose as well says how wrong the merge is: 0 within one of their regions, 1 between
+two. Over a half, the merge worsens VI. A logistic regression learns that share from the pairs
+that merging itself meets, so fitting and merging take turns.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.sparse import csr_array
+from scipy.special import expit, xlogy
+
+from meanseg.evaluation.datasets import Case, find_samples
+from meanseg.evaluation.scores import Scores, pooled, score
+from meanseg.methods.regions import weights as weights_module
+from meanseg.methods.regions.costs import TERMS, Costs, factors
+from meanseg.methods.regions.graph import Graph, analyse
+from meanseg.methods.regions.tree import Tree
+from meanseg.settings import Settings
+
+Array = NDArray[np.float64]
+
+START = Costs({"size": 0.4, "class_difference": 0.6, "texture_difference": 0.2, "slope": 0.7})
+SINGLES, CONSTANTS = 26, 44
+PATIENCE = 0.15
+SIZE_BIAS = 0.08
+"""Added to the fitted weight of `size`. Like `PATIENCE`, it was chosen with --folds."""
+STAGES = np.unique(np.geomspace(2, 200, 14).astype(int))[::-1]
+"""The numbers of regions at which the pairs are looked at."""
+PAIRS = 300
+"""About how many are drawn from each picture."""
+RIDGE = 1e-5
+
+
+class Variant(NamedTuple):
+    """A way to show a training picture, so that the costs suit grey and small ones too."""
+
+    weight: float
+    mirrored: bool = False
+    mode: str = "RGB"
+    reduction: int = 1
+
+
+VARIANTS = (
+    Variant(1),
+    Variant(1, mirrored=True),
+    Variant(0.25, mirrored=True, mode="L"),
+    Variant(0.15, reduction=2),
+    Variant(0.1, mirrored=True, reduction=4),
+)
+
+
+class Example(NamedTuple):
+    """A picture, analysed once."""
+
+    image: int
+    weight: float
+    graph: Graph
+    overlaps: Array
+    """The share of the picture that each piece has in common with each region of each truth."""
+    truths: int
+
+
+class Pairs(NamedTuple):
+    """Neighbouring regions: a row for each pair."""
+
+    terms: Array
+    wrongness: Array
+    weights: Array
+    images: NDArray[np.intp]
+
+
+def example(image: int, case: Case, variant: Variant) -> Example:
+    """Analyse one variant of a picture, and lay its pieces over the truths."""
+    flip = np.s_[:, :: -1 if variant.mirrored else 1]
+    shown = Image.fromarray(case.picture.pixels[flip]).convert(variant.mode).convert("RGB")
+    rgb = np.asarray(shown.reduce(variant.reduction))
+    pieces, graph, _ = analyse(rgb, np.ones(rgb.shape[:2], bool))
+    rows, columns = (np.arange(side) // variant.reduction for side in case.picture.shape)
+    pieces = pieces[np.ix_(rows, columns)][flip] - 1
+    tables = []
+    for truth in case.truths:
+        width = int(truth.labels.max()) + 1
+        keys = (pieces * width + truth.labels).ravel()
+        tables.append(np.bincount(keys, minlength=len(graph.moments) * width).reshape(-1, width))
+    overlaps = (np.hstack(tables) / pieces.size).astype(np.float32)
+    return Example(image, variant.weight, graph, overlaps, len(tables))
+
+
+def entropy_drop(one: Array, other: Array) -> Array:
+    """How much entropy goes when two shares become one."""
+    return xlogy(one + other, one + other) - xlogy(one, one) - xlogy(other, other)
+
+
+def pairs_met(case: Example, costs: Costs) -> Iterator[Pairs]:
+    """A draw from the neighbours at each stage of merging, by how much their merge matters."""
+    merger, overlaps = costs.merger(case.graph), case.overlaps.astype(np.float64)
+    rng, done = np.random.default_rng(case.image), 0
+    for regions in STAGES[len(overlaps) >= STAGES]:
+        merges, _ = merger.run(len(overlaps) - regions)
+        for kept, gone in merges[done:].tolist():
+            overlaps[kept] += overlaps[gone]
+        done = len(merges)
+        ends, terms = merger.candidates()
+        drops = entropy_drop(*overlaps.sum(axis=1)[ends.T] / case.truths)
+        weights = drops**0.8 * min(1, regions / 6)
+        chances = np.minimum(1, weights / weights.sum() * PAIRS / len(STAGES) * case.weight**0.5)
+        drawn = rng.random(len(ends)) < chances
+        shared = entropy_drop(*overlaps[ends[drawn].T]).sum(axis=1) / case.truths
+        wrongness = np.clip(1 - shared / drops[drawn], 0, 1)
+        weights = case.weight * weights[drawn] / chances[drawn]
+        yield Pairs(terms[drawn], wrongness, weights, np.full(len(weights), case.image))
+
+
+def gather(examples: Sequence[Example], costs: Costs) -> Pairs:
+    """The pairs of all examples, with weights that add up to 1."""
+    parts = [pairs for case in examples for pairs in pairs_met(case, costs)]
+    pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+    return pairs._replace(weights=pairs.weights / pairs.weights.sum())
+
+
+def columns(pairs: Pairs, names: list[str]) -> Array:
+    """The value of each named term or product, for each pair."""
+    one, other = factors(names).T
+    return pairs.terms[:, one] * pairs.terms[:, other]
+
+
+def regress(pairs: Pairs, design: Array, start: Array, steps: int) -> Array:
+    """Weighted logistic regression, by Newton's method."""
+    ridge, fitted = RIDGE * (design.var(axis=0) + 1e-3), start
+    for _ in range(steps):
+        odds = expit(design @ fitted)
+        curvature = (design.T * (pairs.weights * odds * (1 - odds))) @ design + np.diag(ridge)
+        slope = design.T @ (pairs.weights * (pairs.wrongness - odds)) - ridge * fitted
+        fitted = fitted + np.linalg.solve(curvature, slope)
+    return fitted
+
+
+def best_addition(pairs: Pairs, design: Array, fitted: Array, offers: Array) -> int:
+    """The column of `offers` that would help most, less what a few pictures alone account for."""
+    odds = expit(design @ fitted)
+    spread = pairs.weights * odds * (1 - odds)
+    weighted = design.T * spread
+    explained = np.linalg.solve(weighted @ design, weighted.astype(np.float32) @ offers)
+    news = offers - design.astype(np.float32) @ explained.astype(np.float32)
+    errors = (pairs.weights * (pairs.wrongness - odds)).astype(np.float32)
+    by_image = csr_array((errors, (pairs.images, np.arange(len(errors))))) @ news
+    gains = by_image.sum(axis=0) ** 2 - 2 * (by_image**2).sum(axis=0)
+    return int(np.argmax(gains / (spread.astype(np.float32) @ news**2 + 1e-7)))
+
+
+def choose_terms(pairs: Pairs) -> list[str]:
+    """Add the most helpful term again and again: first single ones, then their products too."""
+    names, fitted = ["one", "size", "colourfulness", "pixel"], np.zeros(4)
+    while len(names) < CONSTANTS:
+        design = columns(pairs, names).astype(np.float64)
+        fitted = regress(pairs, design, fitted, 2)
+        offers = list(TERMS)
+        if len(names) >= SINGLES:
+            offers += map(" * ".join, combinations_with_replacement(names[1:SINGLES], 2))
+        offers = [name for name in offers if name not in names]
+        names.append(offers[best_addition(pairs, design, fitted, columns(pairs, offers))])
+        fitted = np.append(fitted, 0)
+    return names
+
+
+def fit_weights(pairs: Pairs, names: list[str]) -> Costs:
+    """The costs with these terms that suit the pairs best."""
+    fitted = regress(pairs, columns(pairs, names).astype(np.float64), np.zeros(len(names)), 6)
+    weights = dict(zip(names, fitted.tolist(), strict=True))
+    weights["size"] += SIZE_BIAS
+    return Costs({name: round(weight, 4) for name, weight in weights.items()}, PATIENCE)
+
+
+def scores_at(cases: Sequence[Case], costs: Costs, levels: Array) -> list[list[Scores]]:
+    """For each level, the scores of each picture when its merges stop at that height."""
+    table = []
+    for picture, truths in cases:
+        pieces, graph, _ = analyse(picture.pixels, np.ones(picture.shape, bool))
+        merges, heights = costs.merge(graph)
+        trees = [Tree.of(len(graph.moments), merges, heights - level) for level in levels]
+        distinct = {tree.natural: tree for tree in trees}.items()
+        found = {
+            n: score(tree.cut(Settings())[pieces - 1], picture, truths) for n, tree in distinct
+        }
+        table.append([found[tree.natural] for tree in trees])
+    return [list(row) for row in zip(*table, strict=True)]
+
+
+def at_best_scale(cases: Sequence[Case], costs: Costs) -> Costs:
+    """Shift the costs so that height 0 is the best common scale: the top of a parabola."""
+    levels = np.linspace(-1.1, -0.3, 7)
+    means = [pooled(row) for row in scores_at(cases, costs, levels)]
+    merits = [mean.covering + mean.pri - mean.vi / 3 for mean in means]
+    bend, slope, _ = np.polyfit(levels, merits, 2)
+    one = round(float(costs.weights["one"] + slope / (2 * bend)), 4)
+    return replace(costs, weights={**costs.weights, "one": one})
+
+
+def fit(cases: Sequence[Case]) -> Costs:
+    """Learn from a rough guess's merges, choose terms on the better ones, and fit them again."""
+    examples = [example(i, case, variant) for i, case in enumerate(cases) for variant in VARIANTS]
+    costs = fit_weights(gather(examples, START), list(TERMS))
+    pairs = gather(examples, costs)
+    names = choose_terms(pairs)
+    costs = fit_weights(gather(examples, fit_weights(pairs, names)), names)
+    return at_best_scale(cases, costs)
+
+
+def cross_validate(cases: Sequence[Case], folds: int) -> Scores:
+    """The scores of each picture under costs that were fitted without it."""
+    held_out = []
+    for fold in range(folds):
+        costs = fit([case for i, case in enumerate(cases) if i % folds != fold])
+        held_out += scores_at(cases[fold::folds], costs, np.zeros(1))[0]
+    return pooled(held_out)
+
+
+def source(costs: Costs) -> str:
+    """The text of weights.py: single terms first, each group in the order of its choosing."""
+    names = sorted(costs.weights, key=lambda name: "*" in name)
+    rows = "".join(f'        "{name}": {costs.weights[name]},\n' for name in names)
+    return (
+        '"""Written by scripts/fit_regions.py from the train split of BSDS500."""\n\n'
+        "from meanseg.methods.regions.costs import Costs\n\n"
+        f"FITTED = Costs(\n    {{\n{rows}    }},\n    patience={costs.patience},\n)\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("bsds500", type=Path, help="the folder with images/ and groundTruth/")
+    parser.add_argument("--folds", type=int, help="cross-validate within train; write nothing")
+    arguments = parser.parse_args()
+    cases = [sample.load() for sample in find_samples([arguments.bsds500], "train")]
+    if arguments.folds:
+        print(cross_validate(cases, arguments.folds).measures())
+        return
+    text = source(fit(cases))
+    Path(weights_module.__file__).write_text(text, "utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+# cython: infer_types=True
+"""The colour model: each pixel's class, and which classes occur together."""
+
+import cython
+import numpy as np
+from cython.cimports.libc.stdint import int32_t, uint8_t
+
+
+def spread_out(
+    modes: cython.const[cython.double][:, ::1],
+    weights: cython.const[cython.Py_ssize_t][::1],
+    most: cython.Py_ssize_t,
+) -> np.ndarray:
+    """Pick modes one by one, each time the one whose pixels those so far describe worst."""
+    picks = np.zeros(min(most, modes.shape[0]), np.intp)
+    pick: cython.Py_ssize_t[::1] = picks
+    gaps: cython.double[::1] = np.full(modes.shape[0], 1e9)
+    gap: cython.double
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    with cython.nogil:
+        for k in range(pick.shape[0]):
+            for i in range(modes.shape[0]):
+                if gaps[i] * weights[i] > gaps[pick[k]] * weights[pick[k]]:
+                    pick[k] = i
+            for i in range(modes.shape[0]):
+                gap = 0
+                for c in range(3):
+                    gap += (modes[i, c] - modes[pick[k], c]) * (modes[i, c] - modes[pick[k], c])
+                gaps[i] = min(gaps[i], gap)
+    return picks
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _nearest(
+    modes: cython.pointer[cython.const[cython.float]], count: cython.int, cell: int32_t
+) -> uint8_t:
+    """The nearest of 3 x `count` modes to the middle of a cell of `classify`."""
+    light: cython.float = (cell & 127) + 0.5
+    a: cython.float = 2 * (cell >> 15) - 256
+    b: cython.float = 2 * ((cell >> 7) & 255) - 256
+    best: int32_t = 0x7FFFFFFF
+    k: cython.int
+    for k in range(count):
+        dl, da, db = modes[k] - light, modes[count + k] - a, modes[2 * count + k] - b
+        # With the mode's number in the low bits, a plain minimum finds it, and vectorises.
+        best = min(best, cython.cast(int32_t, 4 * (dl * dl + da * da + db * db)) << 8 | k)
+    return best & 255
+
+
+def classify(
+    lab: cython.const[cython.float][:, :, ::1],
+    modes: cython.const[cython.float][:, ::1],
+    roughness: cython.const[uint8_t][:, ::1],
+    grades: cython.int,
+) -> np.ndarray:
+    """Each pixel's class: `grades` x its nearest of the 3 x k `modes` + its half-size `roughness`.
+
+    Colours are rounded to cells of 1 x 2 x 2, and each cell is searched for once.
+    """
+    width = lab.shape[2]
+    result = np.empty((lab.shape[1], width), np.uint8)
+    classes: uint8_t[:, ::1] = result
+    known: uint8_t[::1] = np.zeros(1 << 23, np.uint8)
+    cells: int32_t[::1] = np.empty(width, np.int32)
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    with cython.nogil:
+        for y in range(lab.shape[1]):
+            for x in range(width):
+                a = cython.cast(int32_t, lab[1, y, x] + 257) >> 1
+                b = cython.cast(int32_t, lab[2, y, x] + 257) >> 1
+                cells[x] = a << 15 | b << 7 | cython.cast(int32_t, lab[0, y, x])
+            for x in range(width):
+                cell = cells[x]
+                if not known[cell]:
+                    known[cell] = 1 + _nearest(cython.address(modes[0, 0]), modes.shape[1], cell)
+                classes[y, x] = (known[cell] - 1) * grades + roughness[y >> 1, x >> 1]
+    return result
+
+
+def count_pairs(
+    classes: cython.const[uint8_t][:, ::1],
+    valid: cython.const[uint8_t][:, ::1],
+    count: cython.Py_ssize_t,
+    reach: cython.Py_ssize_t,
+) -> np.ndarray:
+    """How often each two classes lie `reach` pixels apart, from a quarter of the pixels."""
+    result = np.zeros((count, count), np.int32)
+    pairs: int32_t[:, ::1] = result
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    with cython.nogil:
+        for y in range(0, classes.shape[0], 2):
+            for x in range(0, classes.shape[1], 2):
+                if x + reach < classes.shape[1]:
+                    pairs[classes[y, x], classes[y, x + reach]] += valid[y, x] & valid[y, x + reach]
+                if y + reach < classes.shape[0]:
+                    pairs[classes[y, x], classes[y + reach, x]] += valid[y, x] & valid[y + reach, x]
+    return result + result.T
+
+
+def diffuse(
+    counts: cython.const[cython.float][:, :],
+    shares: cython.const[cython.float][:, ::1],
+    out: cython.float[:, :],
+) -> None:
+    """Add `counts` @ `shares` to `out`, whose rows are contiguous. Most counts are 0."""
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(counts.shape[0]):
+            row = cython.address(out[i, 0])
+            for j in range(counts.shape[1]):
+                count, share = counts[i, j], cython.address(shares[j, 0])
+                if count:
+                    for k in range(shares.shape[1]):
+                        row[k] += count * share[k]

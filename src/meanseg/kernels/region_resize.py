@@ -1,0 +1,202 @@
+# cython: infer_types=True
+"""To the size at which regions are found, and back to the picture's own."""
+
+import cython
+import numpy as np
+from cython.cimports.libc.stdint import int32_t, uint8_t
+
+
+def shrink(pixels: cython.const[uint8_t][:, :, ::1], top: int, small: cython.float[:, :, ::1],
+           height: int) -> None:  # fmt: skip
+    """Fill `small`, the rows from `top` of a copy `height` high, with means weighted by area."""
+    first: cython.Py_ssize_t = top
+    channels: cython.Py_ssize_t = pixels.shape[2]
+    length: cython.Py_ssize_t = pixels.shape[1] * channels
+    tall: cython.double = pixels.shape[0] / cython.cast(cython.double, height)
+    wide: cython.double = pixels.shape[1] / cython.cast(cython.double, small.shape[1])
+    sums: cython.float[::1] = np.empty(length, np.float32)
+    line: cython.pointer[cython.float] = cython.address(sums[0])
+    share: cython.float
+    total: cython.double
+    row: cython.Py_ssize_t
+    column: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(small.shape[0]):
+            sums[:] = 0
+            start, end = (first + row) * tall, (first + row + 1) * tall
+            for y in range(_floor(start), min(_floor(end) + 1, pixels.shape[0])):
+                share = (min(end, y + 1) - max(start, y)) / tall
+                source = cython.address(pixels[y, 0, 0])
+                for i in range(length):
+                    line[i] += share * source[i]
+            for column in range(small.shape[1]):
+                start, end = column * wide, (column + 1) * wide
+                for c in range(channels):
+                    total = 0
+                    for i in range(_floor(start), min(_floor(end) + 1, pixels.shape[1])):
+                        total += (min(end, i + 1) - max(start, i)) * line[i * channels + c]
+                    small[row, column, c] = total / wide
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _floor(value: cython.double) -> cython.Py_ssize_t:
+    """For values that are not negative."""
+    return cython.cast(cython.Py_ssize_t, value)
+
+
+def fill_masked(rgb: uint8_t[:, :, ::1], valid: cython.const[uint8_t][:, ::1]) -> None:
+    """Give each masked pixel the colour of a nearest valid one, so that filters see no edge."""
+    height: cython.Py_ssize_t = rgb.shape[0]
+    width: cython.Py_ssize_t = rgb.shape[1]
+    reached: cython.Py_ssize_t = np.count_nonzero(valid)
+    queue: cython.Py_ssize_t[::1] = np.resize(np.flatnonzero(valid), height * width)
+    known: uint8_t[:, ::1] = np.array(valid)
+    done: cython.Py_ssize_t = 0
+    side: cython.Py_ssize_t
+    row: cython.Py_ssize_t
+    column: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    with cython.nogil:
+        while done < reached:
+            y, x = queue[done] // width, queue[done] % width
+            done += 1
+            for side in range(4):
+                row, column = y + (side == 0) - (side == 1), x + (side == 2) - (side == 3)
+                if 0 <= row < height and 0 <= column < width and not known[row, column]:
+                    known[row, column], queue[reached] = 1, row * width + column
+                    reached += 1
+                    for c in range(3):
+                        rgb[row, column, c] = rgb[y, x, c]
+
+
+Rival = cython.struct(
+    piece=int32_t,
+    weight=cython.float,
+    colour=cython.float[3],
+    support=cython.float[4],
+)
+"""A piece near a cell: its colour there, and how much of it lies round each of the corners."""
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _rivals(
+    pieces: cython.pointer[cython.const[int32_t]],
+    colours: cython.pointer[cython.const[uint8_t]],
+    stride: cython.Py_ssize_t,
+    rivals: cython.pointer[Rival],
+) -> cython.int:
+    """Describe the pieces in a window of 4 x 4 small pixels, and return their number."""
+    bell = cython.declare(cython.float[5], [0, 1, 2, 1, 0])
+    count: cython.int = 0
+    i: cython.int
+    k: cython.int
+    c: cython.int
+    for i in range(16):
+        y, x = i >> 2, i & 3
+        piece = pieces[y * stride + x]
+        if not piece:
+            continue
+        k = 0
+        while k < count and rivals[k].piece != piece:
+            k += 1
+        rival = rivals + k
+        if k == count:
+            count += 1
+            rival.piece, rival.weight = piece, 0
+            rival.colour[:] = [0, 0, 0]
+            rival.support[:] = [0, 0, 0, 0]
+        rival.weight += 1
+        for c in range(3):
+            rival.colour[c] += colours[3 * (y * stride + x) + c]
+        for c in range(4):
+            rival.support[c] += bell[y + 1 - (c >> 1)] * bell[x + 1 - (c & 1)]
+    for k in range(count):
+        for c in range(3):
+            rivals[k].colour[c] /= rivals[k].weight
+    return count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _likeliest(
+    rivals: cython.pointer[Rival],
+    count: cython.int,
+    pixel: cython.pointer[cython.const[uint8_t]],
+    down: cython.float,
+    across: cython.float,
+    noise: cython.float,
+) -> int32_t:
+    """The rival with the most support, squared, for its squared distance in colour."""
+    best: cython.float = -1
+    winner: int32_t = 0
+    k: cython.int
+    c: cython.int
+    for k in range(count):
+        corner = rivals[k].support
+        left = corner[0] + down * (corner[2] - corner[0])
+        support = left + across * (corner[1] + down * (corner[3] - corner[1]) - left)
+        distance = noise
+        for c in range(3):
+            gap = rivals[k].colour[c] - pixel[c]
+            distance += gap * gap
+        score = support * support / distance
+        winner = rivals[k].piece if score > best else winner
+        best = max(score, best)
+    return winner
+
+
+def enlarge(
+    pieces: cython.const[int32_t][:, ::1],
+    colours: cython.const[uint8_t][:, :, ::1],
+    rgb: cython.const[uint8_t][:, :, ::1],
+    row_starts: cython.const[cython.Py_ssize_t][::1],
+    column_starts: cython.const[cython.Py_ssize_t][::1],
+    downs: cython.const[cython.float][::1],
+    acrosses: cython.const[cython.float][::1],
+    noise: cython.float,
+    placed: int32_t[:, ::1],
+) -> None:
+    """Give each pixel of `rgb` one of the small `pieces` round it, by place and by colour.
+
+    A cell lies between the centres of four small pixels. Cell (i, j) holds the pixels from
+    `row_starts[i]` and `column_starts[j]`, at fractions `downs` and `acrosses` of its sides, and
+    is the middle of the 4 x 4 window at (i, j) of `pieces` and their `colours`.
+    """
+    rivals = cython.declare(Rival[16])
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(row_starts.shape[0] - 1):
+            for j in range(column_starts.shape[0] - 1):
+                window = cython.address(pieces[i, j])
+                count = _rivals(window, cython.address(colours[i, j, 0]), pieces.shape[1], rivals)
+                for y in range(row_starts[i], row_starts[i + 1]):
+                    for x in range(column_starts[j], column_starts[j + 1]):
+                        if count == 1:
+                            placed[y, x] = rivals[0].piece
+                        else:
+                            pixel = cython.address(rgb[y, x, 0])
+                            placed[y, x] = _likeliest(
+                                rivals, count, pixel, downs[y], acrosses[x], noise
+                            )
+
+
+def renumber(pieces: int32_t[:, ::1], numbers: cython.const[int32_t][::1]) -> None:
+    """Replace each piece by its entry of `numbers`, in place."""
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    with cython.nogil:
+        for y in range(pieces.shape[0]):
+            for x in range(pieces.shape[1]):
+                pieces[y, x] = numbers[pieces[y, x]]

@@ -1,0 +1,150 @@
+# cython: infer_types=True
+"""Sums over each piece and along each border. They add when pieces merge."""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import fabsf, sqrtf
+from cython.cimports.libc.stdint import int32_t, uint8_t
+
+MOMENTS = 7
+"""A piece's sums: 1, x, y, x² + y², L, a, b."""
+CUES = (
+    *("slope", "sharpness", "faintness", "lightness_step", "chroma_step"),
+    *("surprise", "grain_step"),
+)
+"""A border's sums after its length; see `Cracks`."""
+DIRECTED = 4
+"""The last of a border's sums, which change sign with the side that they are seen from."""
+
+
+def sum_pieces(
+    pieces: cython.const[int32_t][:, ::1],
+    lab: cython.const[cython.float][:, :, ::1],
+    classes: cython.const[uint8_t][:, ::1],
+    textures: cython.const[uint8_t][:, ::1],
+    unit: cython.float,
+    moments: cython.float[:, ::1],
+    class_counts: cython.float[:, :],
+    texture_counts: cython.float[:, :],
+) -> None:
+    """Add each pixel to its piece's rows. Places are from the centre, a pixel `unit` wide."""
+    height, width = pieces.shape[0], pieces.shape[1]
+    sums = cython.declare(cython.float[7])
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for y in range(height):
+            x, down = 0, unit * (2 * y + 1 - height) / 2
+            while x < width:
+                piece, start = pieces[y, x], x
+                sums[:] = [0, 0, 0, 0, 0, 0, 0]
+                class_count = cython.address(class_counts[piece, 0])
+                texture_count = cython.address(texture_counts[piece, 0])
+                while x < width and pieces[y, x] == piece:
+                    for i in range(3):
+                        sums[4 + i] += lab[i, y, x]
+                    class_count[classes[y, x]] += 1
+                    texture_count[textures[y >> 1, x >> 1]] += 1
+                    x += 1
+                sums[0], across = x - start, unit * (start + x - width) / 2
+                sums[1], sums[2] = sums[0] * across, sums[0] * down
+                sums[3] = sums[0] * (across * across + down * down + (sums[0] * unit) ** 2 / 12)
+                for i in range(7):
+                    moments[piece, i] += sums[i]
+
+
+@cython.final
+@cython.cclass
+class Cracks:
+    """What is measured where two pixels of different pieces touch.
+
+    `slope` is the gradient of the smoothed colours, and sharpness how much of it is `fine`, as it
+    is where a picture is in focus. The steps are those of `coarse` across the crack, and faintness
+    falls as they grow, so that its mean tells of a border's weakest stretches.
+    """
+
+    slope: cython.const[cython.float][:, ::1]
+    fine: cython.const[cython.float][:, ::1]
+    coarse: cython.const[cython.float][:, :, ::1]
+    classes: cython.const[uint8_t][:, ::1]
+    surprise: cython.const[cython.float][:, ::1]
+
+    def __init__(self, slope, fine, coarse, classes, surprise) -> None:
+        """`coarse` is at a quarter of the size, with a margin of one: L, a, b and the grain."""
+        self.slope, self.fine, self.coarse = slope, fine, coarse
+        self.classes, self.surprise = classes, surprise
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add_crack(
+        self,
+        y: cython.Py_ssize_t,
+        x: cython.Py_ssize_t,
+        down: cython.Py_ssize_t,
+        sign: cython.float,
+        sums: cython.pointer[cython.float],
+    ) -> cython.void:
+        """Add the crack below or to the right of a pixel. The last four sums have a direction."""
+        right = 1 - down
+        y2, x2 = y + down, x + right
+        row, column = (y + 4 - down) >> 2, (x + 4 - right) >> 2
+        near = cython.address(self.coarse[row, column, 0])
+        far = cython.address(self.coarse[row + down, column + right, 0])
+        wl, wa, wb = far[0] - near[0], far[1] - near[1], far[2] - near[2]
+        turn, twist = far[3] - near[3], far[4] - near[4]
+        before = self.classes[max(y - 2 * down, 0), max(x - 2 * right, 0)]
+        after = self.classes[
+            min(y2 + 2 * down, self.classes.shape[0] - 1),
+            min(x2 + 2 * right, self.classes.shape[1] - 1),
+        ]
+        slope, fine = self.slope[y, x] + self.slope[y2, x2], self.fine[y, x] + self.fine[y2, x2]
+        chroma = wa * wa + wb * wb
+        one: cython.float = 1
+        sums[0] += one
+        sums[1] += slope
+        sums[2] += fine / (slope + one)
+        sums[3] += one / (2 * sqrtf(wl * wl + chroma) + one)
+        sums[4] += fabsf(wl)
+        sums[5] += sqrtf(chroma)
+        sums[6] += self.surprise[before, after]
+        sums[7] += sqrtf(turn * turn + twist * twist)
+        sums[8] += sign * right
+        sums[9] += sign * down
+        sums[10] += sign * turn
+        sums[11] += sign * twist
+
+    def sum_borders(self, pieces: cython.const[int32_t][:, ::1], count: int32_t) -> tuple:
+        """The m x 2 pairs of pieces that touch, lower first, and each border's sums."""
+        height, width = pieces.shape[0], pieces.shape[1]
+        # A planar graph has under three edges a node.
+        pairs = np.empty((3 * count, 2), np.int32)
+        table = np.zeros((3 * count, 1 + len(CUES) + DIRECTED), np.float32)
+        ends: int32_t[:, ::1] = pairs
+        sums: cython.float[:, ::1] = table
+        latest: int32_t[::1] = np.full(count + 1, -1, np.int32)
+        earlier: int32_t[::1] = np.empty(3 * count, np.int32)
+        borders: int32_t = 0
+        down: cython.Py_ssize_t
+        x: cython.Py_ssize_t
+        y: cython.Py_ssize_t
+        with cython.nogil:
+            for y in range(height):
+                for down in range(2 if y + 1 < height else 1):
+                    for x in range(width - 1 + down):
+                        here, there = pieces[y, x], pieces[y + down, x + 1 - down]
+                        if here == there or not here or not there:
+                            continue
+                        low, high = min(here, there), max(here, there)
+                        border = latest[high]
+                        while border >= 0 and ends[border, 0] != low:
+                            border = earlier[border]
+                        if border < 0:
+                            border, earlier[borders] = borders, latest[high]
+                            ends[border, 0], ends[border, 1], latest[high] = low, high, border
+                            borders += 1
+                        sign = 1 if here < there else -1
+                        self._add_crack(y, x, down, sign, cython.address(sums[border, 0]))
+        return pairs[:borders], table[:borders]

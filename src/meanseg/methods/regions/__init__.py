@@ -1,0 +1,57 @@
+"""`regions`: cut a picture into small pieces, then merge neighbours into objects.
+
+`view` makes 8-bit RGB of any picture and `sizing` bounds its size. `graph` finds the pieces and
+measures them, with the mean-shift classes of `colours`. `costs` merges them, by the constants in
+`weights`, and `tree` keeps the merges so that any number of regions can be cut from them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from meanseg.crew import Crew
+from meanseg.methods.protocol import Split
+from meanseg.methods.regions import sizing
+from meanseg.methods.regions.graph import Graph, analyse
+from meanseg.methods.regions.tree import Tree
+from meanseg.methods.regions.view import Mask, Rgb, as_rgb
+from meanseg.methods.regions.weights import FITTED
+from meanseg.picture import Picture
+from meanseg.settings import Settings
+
+
+def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
+    """Find the pieces and all their merges; the settings only matter to a cut."""
+    rgb, valid, margins = _cropped(as_rgb(picture, crew), picture.valid)
+    small, small_valid = sizing.shrink(rgb, valid, crew)
+    pieces, graph, steps = analyse(small, small_valid)
+    crew.progress(0.3)
+    if small.shape == rgb.shape:
+        tree = Tree.of(len(graph.moments), *FITTED.merge(graph))
+    else:
+        placed = sizing.place(pieces, small, rgb, valid, crew)
+        pieces, tree = placed.pieces, _placed_tree(graph, placed)
+    if pieces.shape != picture.shape:
+        pieces = np.pad(pieces, margins)
+    return Split(pieces, steps, True, tree.cut)
+
+
+def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple[int, int]]]:
+    """The box round the valid pixels, and the margins that it leaves on each axis."""
+    if valid is None:
+        return rgb, None, []
+    rows, columns = np.flatnonzero(valid.any(axis=1)), np.flatnonzero(valid.any(axis=0))
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    margins = [(span.start, side - span.stop) for span, side in zip(box, valid.shape, strict=True)]
+    return np.ascontiguousarray(rgb[box]), np.ascontiguousarray(valid[box]), margins
+
+
+def _placed_tree(graph: Graph, placed: sizing.Placed) -> Tree:
+    """Merge by what was measured small, but only pieces that touch at full size."""
+    # A mask can leave any number of islands. They never merge, so they stay out of the graph.
+    linked, numbers = np.unique(placed.ends, return_inverse=True)
+    ends = numbers.reshape(-1, 2).astype(np.int32)
+    merges, heights = FITTED.merge(
+        graph.shared_out(placed.sources[linked], placed.areas[linked], ends)
+    )
+    return Tree.of(len(placed.sources), linked[merges], heights)

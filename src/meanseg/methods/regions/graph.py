@@ -1,0 +1,153 @@
+"""A small picture as a graph: its pieces, their borders, and what is measured on both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.kernels import region_filters as filters
+from meanseg.kernels import region_merge, region_sums, watershed
+from meanseg.methods.regions import colours
+from meanseg.methods.regions.colours import CLASSES, COLOURS, ColourModel, Table
+from meanseg.methods.regions.view import Mask, Rgb
+from meanseg.spaces import convert
+
+Pieces = NDArray[np.int32]
+"""H x W, from 1; 0 where a pixel takes no part."""
+Ends = NDArray[np.int32]
+"""m x 2: the pieces, from 0, on either side of each border. The lower comes first."""
+
+PIECES = 6000
+"""No piece is smaller than one in this many of the picture. A photo gives about a thousand."""
+HISTOGRAMS = {
+    "class": CLASSES,
+    "company": CLASSES,
+    "colour": COLOURS,
+    "setting": COLOURS,
+    "texture": filters.TEXTURES,
+}
+"""A piece's histograms and their bins. `company` has the classes that are found near the piece's
+own anywhere in the picture, and `setting` the colours that are found further from its own."""
+BLOCKS = np.cumsum([0, *HISTOGRAMS.values()])
+BORDER_MEANS = (
+    *region_sums.CUES,
+    *(f"local_{name}" for name in HISTOGRAMS),
+    *("stretch", "colourfulness", "pixel"),
+)
+"""What is averaged along a border: the cues at each crack, how far the histograms of the two first
+pieces there differ, how long their border is, and two properties of the whole picture."""
+
+_NEAR, _FAR = 7, 20
+_COLOURFUL = 8.0
+"""The spread of chroma from which a picture counts as in full colour."""
+_QUIET = 3.0
+"""Gradient energy well under this has no direction worth the name."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """All that merging needs. Two pieces, or two borders, combine without a look at the pixels."""
+
+    moments: Table
+    """n x `region_sums.MOMENTS`; the first is the area."""
+    roots: Table
+    """The square roots of each piece's `HISTOGRAMS`."""
+    ends: Ends
+    borders: Table
+    """Each border's length, its sums for `BORDER_MEANS`, and `region_sums.DIRECTED` more."""
+    unit: float
+    """A pixel's side, if the picture's area is 1."""
+
+    def shared_out(self, sources: NDArray[np.int32], areas: NDArray[np.int64], ends: Ends) -> Graph:
+        """The graph of new pieces, each a part of one of these, that touch as `ends` says."""
+        shares = (areas / np.bincount(sources, areas)[sources]).astype(np.float32)[:, None]
+        moments, roots = self.moments[sources] * shares, self.roots[sources] * np.sqrt(shares)
+        borders = self._borders_between(sources[ends])
+        return replace(self, moments=moments, roots=roots, ends=ends, borders=borders)
+
+    def _borders_between(self, pairs: Ends) -> Table:
+        """Pairs that come twice share their border. Those without one get a scrap of the mean."""
+        count = len(self.ends)
+        key = np.array([len(self.moments), 1])
+        known, wanted = self.ends @ key, np.sort(pairs, axis=1) @ key
+        order = np.argsort(known)
+        rows = np.append(order, count)[np.searchsorted(known, wanted, sorter=order)]
+        rows[np.append(known, -1)[rows] != wanted] = count
+        totals = self.borders.sum(axis=0) + 1
+        borders: Table = np.vstack([self.borders, totals / totals[0]])[rows]
+        borders /= np.where(rows < count, np.bincount(rows)[rows], 1)[:, None]
+        borders[pairs[:, 0] > pairs[:, 1], -region_sums.DIRECTED :] *= -1
+        return borders
+
+
+def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
+    """The pieces, their graph, and the steps that mean shift took."""
+    inside, area = valid.view(np.uint8), int(np.count_nonzero(valid))
+    unit = area**-0.5
+    lab = filters.to_lab(rgb, *_lab_tables())
+    smooth = filters.blur(lab)
+    half = filters.blur(filters.halve(smooth))
+    slope, fine = filters.gradient(smooth)[0], filters.gradient(lab[:1])
+    levels = watershed.crack_levels(lab, smooth, slope, inside)
+    pieces, count = watershed.flood(levels, inside, round(area / PIECES))
+
+    model = ColourModel.of(smooth, filters.blur(filters.halve(fine))[0], valid)
+    pairs = model.pairs(_NEAR)
+    moments, roots = _piece_tables(pieces, count, unit, lab, filters.textures(half), model, pairs)
+    cracks = region_sums.Cracks(
+        slope, fine[0], _coarse(lab, half), model.classes, colours.surprise(pairs)
+    )
+    ends, sums = cracks.sum_borders(pieces, count)
+    graph = Graph(moments, roots, ends - 1, sums, unit)
+    return pieces, _with_all_means(graph, min(model.spread, _COLOURFUL)), model.steps
+
+
+@cache
+def _lab_tables() -> tuple[NDArray[np.int32], Table]:
+    """From sRGB to linear light in fixed point, and from that to CIELAB's cube root."""
+    steps = np.arange((1 << 14) + 1)
+    light = steps / steps[-1]
+    curve = np.where(light > 0.008856, np.cbrt(light), 7.787 * light + 16 / 116)
+    greys = convert(np.arange(256.0)[:, None], "lab", None)[:, 0]
+    linear = np.interp((greys + 16) / 116, curve, steps)
+    return np.rint(linear).astype(np.int32), curve.astype(np.float32)
+
+
+def _coarse(lab: Table, half: Table) -> Table:
+    """Colour and grain at a quarter of the size. Grain is the direction that gradients share."""
+    tensor = filters.blur(filters.structure(lab))
+    planes = filters.blur(np.concatenate([filters.halve(half), tensor[1:] / (tensor[0] + _QUIET)]))
+    return np.ascontiguousarray(np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge").transpose(1, 2, 0))
+
+
+def _piece_tables(
+    pieces: Pieces,
+    count: int,
+    unit: float,
+    lab: Table,
+    textures: NDArray[np.uint8],
+    model: ColourModel,
+    pairs: Table,
+) -> tuple[Table, Table]:
+    """The moments of pieces 1 to `count`, and the roots of their histograms."""
+    moments = np.zeros((count + 1, region_sums.MOMENTS), np.float32)
+    counts = np.zeros((count + 1, BLOCKS[-1]), np.float32)
+    classes, company, colour, setting, texture = np.split(counts, BLOCKS[1:-1], axis=1)
+    region_sums.sum_pieces(pieces, lab, model.classes, textures, unit, moments, classes, texture)
+    colour[:] = colours.by_colour(classes)
+    colours.add_company(classes, pairs, company)
+    colours.add_company(colour, colours.colour_pairs(model.pairs(_FAR)), setting)
+    return moments[1:], np.sqrt(counts, out=counts)[1:]
+
+
+def _with_all_means(graph: Graph, colourfulness: float) -> Graph:
+    """Complete the sums of the cracks' cues to all of `BORDER_MEANS`."""
+    cues, directed = np.split(graph.borders, [-region_sums.DIRECTED], axis=1)
+    lengths = cues[:, :1]
+    local = region_merge.differences(graph.moments, graph.roots, BLOCKS, graph.ends)
+    overall = np.array([colourfulness, graph.unit], np.float32)
+    means = [local * lengths, lengths * lengths * graph.unit, overall * lengths]
+    return replace(graph, borders=np.hstack([cues, *means, directed]))

@@ -1,0 +1,84 @@
+"""Any picture as 8-bit RGB, which is all that the rest of the method reads."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.crew import Crew
+from meanseg.picture import Picture, Range
+from meanseg.spaces import BYTE_RANGE
+
+Rgb = NDArray[np.uint8]
+"""H x W x 3, C-contiguous."""
+Mask = NDArray[np.bool_]
+
+_SAMPLE = 4096
+_GOLDEN = 0.6180339887498949
+_CHUNK = 1 << 17
+_NARROW = 0.25
+"""Data that span less than this share of their range are stretched."""
+_OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2], [6]])
+"""Orthonormal directions in RGB: grey, red against blue, green against magenta."""
+
+
+def as_rgb(picture: Picture, crew: Crew) -> Rgb:
+    """The picture in colours that keep its contrasts. Masked pixels are black.
+
+    Bands other than grey or RGB give their first three principal components.
+    """
+    rows = picture.pixels.reshape(-1, picture.channels)
+    valid = None if picture.valid is None else picture.valid.reshape(-1)
+    sample = rows.take(sample_places(valid, len(rows), _SAMPLE), axis=0).astype(np.float64)
+    mix = None if picture.channels in (1, 3) else _principal_mix(sample)
+    low, high = _span(sample, picture.range) if mix is None else _span(sample @ mix, None)
+    is_bytes = rows.dtype == np.uint8 and mix is None and (low, high) == BYTE_RANGE
+    if is_bytes and valid is None:
+        return picture.pixels if picture.channels == 3 else picture.pixels.repeat(3, axis=2)
+    rgb = np.empty((len(rows), 3), np.uint8)
+    step = max(1, _CHUNK // picture.channels)
+
+    def convert(start: int) -> None:
+        part = slice(start, start + step)
+        values = rows[part].astype(np.float64)
+        if valid is not None:
+            values[~valid[part]] = 0
+        values = values if mix is None else values @ mix
+        rgb[part] = (values.clip(low, high) - low) * (255 / (high - low)) + 0.5
+        if valid is not None:
+            rgb[part][~valid[part]] = 0
+
+    list(crew.map(convert, range(0, len(rows), step)))
+    return rgb.reshape(*picture.shape, 3)
+
+
+def sample_places(valid: Mask | None, size: int, most: int) -> NDArray[np.intp]:
+    """Flat indices of valid pixels from all over, in step with no pattern of rows or columns."""
+    count = size if valid is None else int(np.count_nonzero(valid))
+    picks = np.arange(min(count, most))
+    if count > most:
+        picks = (np.modf(picks * _GOLDEN)[0] * count).astype(np.intp)
+    return picks if valid is None or count == size else np.flatnonzero(valid)[picks]
+
+
+def _principal_mix(sample: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The C x 3 matrix that shows the first principal component as grey, the next as colour."""
+    centred = sample - sample.mean(axis=0)
+    centred /= np.abs(centred).max() or 1
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, :-4:-1]
+    axes *= np.where(axes.sum(axis=0) < 0, -1, 1)
+    mix: NDArray[np.float64] = axes @ _OPPONENTS[: axes.shape[1]]
+    return mix
+
+
+def _span(sample: NDArray[np.float64], declared: Range | None) -> Range:
+    """The values to show as 0 and 255. A few outliers have no say."""
+    values = np.sort(sample, axis=None)
+    outliers = len(values) // 1000
+    low, high = float(values[outliers]), float(values[-1 - outliers])
+    if low == high:
+        low, high = float(values[0]), float(values[-1])
+    if declared and not 0 < high - low < _NARROW * (declared[1] - declared[0]):
+        return min(low, declared[0]), max(high, declared[1])
+    margin = 0 if high > low else abs(low) or 1
+    return low - margin, high + margin
