@@ -8,6 +8,7 @@ from oracles import same_partition
 
 import meanseg
 from meanseg.core import source
+from meanseg.core.bins import DenseColours
 from meanseg.methods import METHODS
 from meanseg.settings import SPACES
 
@@ -116,3 +117,16 @@ def test_k_only_merges_classes(algo, small):
     fine, coarse = (meanseg.segment(small, algo, bandwidth=9, k=k).labels for k in (None, 3))
     assert coarse.max() <= 3 < fine.max()
     assert all(len(np.unique(coarse[fine == label])) == 1 for label in np.unique(fine))
+
+
+@pytest.mark.parametrize("algo", ["alpha", "pams"])
+@pytest.mark.parametrize(
+    ("space", "channels", "scale"), [("lab", 3, np.uint8(1)), ("rgb", 1, np.int16(-100))]
+)
+def test_dense_and_hashed_colours_agree(algo, space, channels, scale, small, monkeypatch):
+    found = []
+    for is_dense in (True, False):
+        monkeypatch.setattr(DenseColours, "suits", lambda _, answer=is_dense: answer)
+        found.append(meanseg.segment(small[..., :channels] * scale, algo, space=space))
+    assert (found[0].labels == found[1].labels).all()
+    assert list(found[0].segments) == list(found[1].segments)

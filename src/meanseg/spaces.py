@@ -52,23 +52,18 @@ def convert(samples: NDArray[Any], space: str, range_: Range | None) -> NDArray[
 
 
 def _rescale(samples: NDArray[Any], range_: Range) -> NDArray[np.float64]:
-    values = samples.astype(np.float64)
+    values = samples.astype(np.float64, order="C")
     if range_ != BYTE_RANGE:
         low, high = range_
-        if low:
-            values -= low
-        values *= 255 / (high - low)
         # An 8-bit picture divided by 255 must come back whole, to fall in the same cells.
-        stored = samples.dtype if samples.dtype == np.float32 else values.dtype
-        colour.snap(values.reshape(-1), 2 * float(np.finfo(stored).eps))
+        precision = 2.0**-22 if samples.dtype == np.float32 else 2.0**-51
+        colour.rescale(values.reshape(-1), low, 255 / (high - low), precision)
     return values
 
 
 def _linearise(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Undo the sRGB curve of values in 8-bit units."""
-    share = values / 255
-    curve = ((np.maximum(share, 0.04045) + 0.055) / 1.055) ** 2.4
-    return np.where(share > 0.04045, curve, share / 12.92)
+    colour.linearise(values.reshape(-1))
+    return values
 
 
 @lru_cache(maxsize=4)

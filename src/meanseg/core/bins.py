@@ -1,4 +1,4 @@
-"""Three ways to put pixels in bins. Each summarises samples, and makes a painter for them."""
+"""The ways to put pixels in bins. Each summarises samples, and makes a painter for them."""
 
 from __future__ import annotations
 
@@ -68,6 +68,29 @@ class Colours:
 
 
 @dataclass(frozen=True)
+class DenseColours(Colours):
+    """The same bins, several times faster on large pictures of up to three bytes a pixel."""
+
+    @staticmethod
+    def suits(form: Form) -> bool:
+        """Whether there are enough pixels to pay for clearing a table of all possible colours."""
+        return form.is_compact and form.pixels >= 256**form.pixel_bytes // 32
+
+    def summarise(self, samples: Samples) -> Summary:
+        return Summary(*levels.count_places(samples.values.view(np.uint8), *self._table))
+
+    def painter(self, summary: Summary, labels: Labels) -> Paint:
+        return _dense_painter(*self._table, summary, labels)
+
+    @property
+    def _table(self) -> tuple[NDArray[np.uint32], int]:
+        """A colour's place is its key in `Colours`."""
+        width = self.form.pixel_bytes
+        places = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
+        return places.astype(np.uint32), 256**width
+
+
+@dataclass(frozen=True)
 class Cells:
     """A bin for each occupied grid cell, for samples of any kind."""
 
@@ -129,12 +152,18 @@ class DenseCells:
         return self.form.convert(self.form.means(summary.totals), "rgb")
 
     def painter(self, summary: Summary, labels: Labels) -> Paint:
-        table = np.zeros(self.size, labels.dtype)
-        table[summary.keys[:, 0]] = labels
-        return partial(_paint_dense, self.places, table)
+        return _dense_painter(self.places, self.size, summary, labels)
+
+
+def _dense_painter(
+    places: NDArray[np.uint32], size: int, summary: Summary, labels: Labels
+) -> Paint:
+    table = np.zeros(size, labels.dtype)
+    table[summary.keys[:, 0]] = labels
+    return partial(_paint_dense, places, table)
 
 
 def _paint_dense(
     places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
 ) -> None:
-    levels.paint(values, places, table, out)
+    levels.paint(values.view(np.uint8), places, table, out)

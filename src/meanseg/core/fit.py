@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg import spaces
-from meanseg.core.bins import Cells, Colours, DenseCells, Labels, Paint, pixel_totals
+from meanseg.core.bins import Cells, Colours, DenseCells, DenseColours, Labels, Paint, pixel_totals
 from meanseg.core.climb import climb, coarsen
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter
@@ -118,7 +118,7 @@ class _DistinctColours:
     """A source boiled down, so that later passes see each colour once instead of each pixel."""
 
     def __init__(self, source: Source, form: Form, crew: Crew) -> None:
-        bins = Colours(form)
+        bins = DenseColours(form) if DenseColours.suits(form) else Colours(form)
         summary = merge(source.map(bins.summarise))
         self.form, self.source = form, InMemory(bins.samples(summary), crew)
         self.painter = partial(bins.painter, summary)

@@ -96,9 +96,13 @@ class Form:
         return 255 / (high - low)
 
     @property
+    def pixel_bytes(self) -> int:
+        return self.dtype.itemsize * self.channels
+
+    @property
     def is_compact(self) -> bool:
         """Whether there can be no more than 2**24 distinct colours."""
-        return self.dtype.itemsize * self.channels <= 3
+        return self.pixel_bytes <= 3
 
     @property
     def quantum(self) -> float:

@@ -48,19 +48,32 @@ def to_yuv(colours: cython.double[:, ::1]) -> None:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _cube_root(x: cython.double) -> cython.double:
-    """For positive x. Unlike the C library's, it vectorises, and is the same everywhere."""
+def _root(x: cython.double, n: cython.int) -> cython.double:
+    """The nth root of a positive x. Unlike `pow` it vectorises, and is the same everywhere."""
     guess: cython.float = cython.cast(cython.float, x)
+    one: int32_t = 0x3F800000
     bits: int32_t = 0
     memcpy(cython.address(bits), cython.address(guess), 4)
-    # A third of the exponent is within 4% of the root; each of Halley's steps cubes the error.
-    bits = cython.cast(int32_t, cython.cast(cython.float, bits) / 3) + 0x2A5137A0
+    # Dividing the exponent comes within 6% of the root; each of Halley's steps cubes the error.
+    bits = cython.cast(int32_t, cython.cast(cython.float, bits - one) / n) + one - 0x40000
     memcpy(cython.address(guess), cython.address(bits), 4)
     root: cython.double = guess
     for _ in range(2):
-        cube = root * root * root
-        root *= (cube + 2 * x) / (2 * cube + x)
+        square = root * root
+        power = root * square * (square if n == 5 else 1)
+        root *= ((n - 1) * power + (n + 1) * x) / ((n + 1) * power + (n - 1) * x)
     return root
+
+
+def linearise(values: cython.double[::1]) -> None:
+    """Undo the sRGB curve in place, from 8-bit units to light with white at 1."""
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(values.shape[0]):
+            share = values[i] * (1 / 255.0)
+            base = (share + 0.055) * (1 / 1.055)
+            curve, line = base * base * _root(base * base, 5), share * (1 / 12.92)
+            values[i] = curve if share > 0.04045 else line
 
 
 def to_lab(colours: cython.double[:, ::1]) -> None:
@@ -74,18 +87,21 @@ def to_lab(colours: cython.double[:, ::1]) -> None:
             colours[i, 1] = 0.212671 * red + 0.715160 * green + 0.072169 * blue
             colours[i, 2] = (0.019334 * red + 0.119193 * green + 0.950227 * blue) * (1 / 1.08883)
         for i in range(3 * colours.shape[0]):
-            root, line = _cube_root(value[i]), 7.787 * value[i] + 16.0 / 116.0
+            root, line = _root(value[i], 3), 7.787 * value[i] + 16.0 / 116.0
             value[i] = root if value[i] > 0.008856 else line
         for i in range(colours.shape[0]):
             x, y, z = colours[i, 0], colours[i, 1], colours[i, 2]
             colours[i, 0], colours[i, 1], colours[i, 2] = 116 * y - 16, 500 * (x - y), 200 * (y - z)
 
 
-def snap(values: cython.double[::1], precision: cython.double) -> None:
-    """Make whole, in place, the small values that miss a whole number by a relative `precision`."""
+def rescale(
+    values: cython.double[::1], low: cython.double, scale: cython.double, precision: cython.double
+) -> None:
+    """Shift and scale in place. What then misses a whole number by a relative `precision` is it."""
     rounder: cython.double = 6755399441055744.0  # Adding 1.5 * 2**52 drops any fraction.
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(values.shape[0]):
-            whole = values[i] + rounder - rounder
-            values[i] = whole if fabs(values[i] - whole) <= precision * whole else values[i]
+            value = (values[i] - low) * scale
+            whole = value + rounder - rounder
+            values[i] = whole if fabs(value - whole) <= precision * whole else value

@@ -163,6 +163,31 @@ def tally(
     return keys[:rows], totals[:rows]
 
 
+def count_places(
+    samples: cython.const[uint8_t][:, ::1],
+    places: cython.const[uint32_t][:, ::1],
+    size: cython.Py_ssize_t,
+) -> tuple:
+    """Like `tally` without the sums, for a table too large to scan."""
+    channels: cython.Py_ssize_t = samples.shape[1]
+    counts = np.zeros(size, np.uint32)
+    found = np.empty(min(samples.shape[0], size), np.int64)
+    count: uint32_t[::1] = counts
+    new: int64_t[::1] = found
+    at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
+    lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
+    rows: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(samples.shape[0]):
+            place = _place(at + channels * i, channels, lookup)
+            if cython.unlikely(count[place] == 0):
+                new[rows] = place
+                rows += 1
+            count[place] += 1
+    return found[:rows, None], counts[found[:rows], None].astype(np.int64)
+
+
 def paint(
     samples: cython.const[uint8_t][:, ::1],
     places: cython.const[uint32_t][:, ::1],

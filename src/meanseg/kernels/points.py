@@ -5,6 +5,22 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.string import memcpy
+
+ROUNDER = cython.declare(cython.const[cython.double], 6755399441055744.0)
+"""Adding 1.5 * 2**52 drops any fraction, and leaves the whole number in the low bits."""
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _nearest_integer(value: cython.double) -> int64_t:
+    """For values within 2**51. Unlike a cast, it vectorises on any processor."""
+    bits: int64_t = 0
+    value += ROUNDER
+    memcpy(cython.address(bits), cython.address(value), 8)
+    return bits - (cython.cast(int64_t, 0x4338) << 48)
 
 
 def span(points: cython.const[cython.double][:, ::1]) -> np.ndarray:
@@ -63,15 +79,14 @@ def locate(
     to_offset: cython.pointer[int64_t] = cython.address(offset[0, 0])
     one: cython.double = cython.cast(int64_t, 1) << bits
     per_side: cython.double = 1 / side
-    whole: int64_t
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(points.shape[0] * points.shape[1]):
             place = source[i] * per_side + slack
-            whole = cython.cast(int64_t, place)
-            whole -= whole > place
-            to_cell[i] = whole
-            to_offset[i] = cython.cast(int64_t, (place - whole) * one)
+            whole = place + ROUNDER - ROUNDER
+            whole -= 1.0 if whole > place else 0.0
+            to_cell[i] = _nearest_integer(whole)
+            to_offset[i] = _nearest_integer((place - whole) * one - 0.5)
     return cells, offsets
 
 
