@@ -1,0 +1,55 @@
+"""Makes the pictures in docs/pictures from the samples."""
+
+from pathlib import Path
+
+import imageio.v3 as imageio
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+import meanseg
+
+ROOT = Path(__file__).parent.parent
+WIDTH, CAPTION, GAP = 400, 30, 6
+
+
+def panel(pixels, caption):
+    height = round(WIDTH * pixels.shape[0] / pixels.shape[1])
+    sheet = Image.new("RGB", (WIDTH + GAP, height + CAPTION), "white")
+    sheet.paste(Image.fromarray(pixels).resize((WIDTH, height), Image.Resampling.LANCZOS))
+    font = ImageFont.load_default(16)
+    ImageDraw.Draw(sheet).text((WIDTH / 2, height + 5), caption, "black", font, anchor="ma")
+    return np.asarray(sheet)
+
+
+def row(name, *runs):
+    """A sample beside its results: renders for colour classes, and overlays for regions."""
+    photo = imageio.imread(ROOT / "sample_images" / name)
+    panels = [panel(photo, name)]
+    for options in runs:
+        result = meanseg.segment(photo, **options)
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+        is_regions = result.segments[0].bbox is not None
+        caption = f"{flags or 'defaults'}: {len(result.segments)} {'regions' if is_regions else 'classes'}"
+        panels.append(panel(result.overlay() if is_regions else result.render(), caption))
+    return np.hstack(panels)[:, :-GAP]
+
+
+FIGURES = {
+    "overview": [
+        ("photo.jpg", {}, {"algo": "regions"}),
+        ("astronaut.jpg", {}, {"algo": "regions"}),
+    ],
+    "classes": [
+        ("chelsea.jpg", {"bandwidth": 12}, {"k": 4}),
+        ("rocket.jpg", {"space": "uv"}, {"space": "lab"}),
+    ],
+    "regions": [
+        ("photo.jpg", {"algo": "regions", "detail": 0.3}, {"algo": "regions", "detail": 0.75}),
+        ("rocket.jpg", {"algo": "regions", "k": 5}, {"algo": "joint"}),
+    ],
+}
+
+if __name__ == "__main__":
+    for figure, rows in FIGURES.items():
+        sheet = np.vstack([row(*runs) for runs in rows])
+        imageio.imwrite(ROOT / f"docs/pictures/{figure}.jpg", sheet, quality=88, subsampling=0)
