@@ -93,6 +93,17 @@ def test_climbs_cut_short(small, max_iter):
     assert_as_defined(result, small)
 
 
+def test_a_climb_that_circles_ends():
+    columns = [[107, 15, 33, 14, 109], [75, 59, 78, 59, 92], [37, 58, 73, 53, 43]]
+    image = np.array([*columns, [49, 5, 95, 126, 124]], np.uint8).T
+    points = np.array([(y, x, grey) for (y, x), grey in np.ndenumerate(image)])
+    paths = [comaniciu.climb(tuple(start), points, 2, 50)[0] for start in points.tolist()]
+    assert any(path[-1] != path[-2] for path in paths)
+    result = joint(image, spatial=2, bandwidth=32)
+    assert result.converged
+    assert_as_defined(result, image)
+
+
 def test_masked_pixels_influence_nothing(small):
     valid = np.ones(small.shape[:2], bool)
     valid[:9, :12] = False
