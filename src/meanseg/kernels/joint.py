@@ -16,6 +16,7 @@ level_t = cython.fused_type(int16_t, int32_t)
 _LEVELS = cython.declare(cython.const[int16_t], 32)
 _RUN = cython.declare(cython.const[cython.int], 24)
 _FAR = cython.declare(cython.const[int16_t], 2000)  # A squared distance outside the window.
+_APART = cython.declare(cython.const[cython.int], 32)  # Padding: threads share no cache line.
 _STRIP = cython.declare(cython.const[cython.int], 32)
 _SLOT_BITS = cython.declare(cython.const[cython.int], 12)
 
@@ -61,7 +62,7 @@ class Climber:
         self.dummies = np.where(np.arange(size) < count, 0, _FAR).astype(np.int16)
         self.inside = np.empty(size, np.int16)
         self.lines = np.zeros(max(bands, 3) * (size + RUN), planes.dtype).view(np.uint8)
-        self.totals = np.empty(self.length, np.int64)
+        self.totals = np.empty(self.length + _APART, np.int64)
         self.known = np.full((1 << _SLOT_BITS, 2, self.length), -1, np.int32)
 
 
@@ -247,7 +248,7 @@ def climb(
     height, width = valid.shape[0], valid.shape[1]
     origin = cython.address(planes[0, 0, 0])
     row_length: cython.Py_ssize_t = planes.strides[0] // cython.sizeof(origin[0])
-    states: int32_t[:, ::1] = np.zeros((2, climber.length), np.int32)
+    states: int32_t[:, ::1] = np.zeros((2, climber.length + _APART), np.int32)
     state, anchor = cython.address(states[0, 0]), cython.address(states[1, 0])
     longest: int64_t = 0
     pixel: cython.Py_ssize_t
