@@ -57,7 +57,10 @@ def _table(sheet: Sheet) -> Table:
         table.add_row(
             *(
                 Text.assemble(
-                    (cell.text, "bold green" if cell.is_best else ""),
+                    (
+                        cell.text.replace(":", ":\n") if is_narrow else cell.text,
+                        "bold green" if cell.is_best else "",
+                    ),
                     (cell.deviation and gap + cell.deviation, "dim"),
                 )
                 for cell in row

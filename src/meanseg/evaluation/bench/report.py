@@ -27,9 +27,11 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
   max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 .sheet { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: .3rem .55rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+th, td { padding: .3rem .8rem; text-align: right; vertical-align: top;
+  border-bottom: 1px solid #e4e4e4 }
 th:first-child, td:first-child { text-align: left }
 small, .note, figcaption { color: #666; font-size: 13px }
+small { display: block; line-height: 1 }
 .note { margin: .3rem 0 }
 .charts, .gallery { display: grid; gap: 1rem 2rem;
   grid-template-columns: repeat(auto-fill, minmax(min(28rem, 100%), 1fr)) }
