@@ -5,6 +5,7 @@ from pathlib import Path
 import imageio.v3 as imageio
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from skimage.segmentation import find_boundaries
 
 import meanseg
 
@@ -22,15 +23,17 @@ def panel(pixels, caption):
 
 
 def row(name, *runs):
-    """A sample beside its results: renders for colour classes, and overlays for regions."""
+    """A sample beside its results: regions are outlined, and let the photo show through."""
     photo = imageio.imread(ROOT / "sample_images" / name)
     panels = [panel(photo, name)]
     for options in runs:
         result = meanseg.segment(photo, **options)
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
-        is_regions = result.segments[0].bbox is not None
-        caption = f"{flags or 'defaults'}: {len(result.segments)} {'regions' if is_regions else 'classes'}"
-        panels.append(panel(result.overlay() if is_regions else result.render(), caption))
+        pixels, noun = result.render(), "classes"
+        if result.segments[0].bbox:
+            pixels, noun = (pixels * 0.6 + photo * 0.4).astype(np.uint8), "regions"
+            pixels[find_boundaries(result.labels)] = 255
+        panels.append(panel(pixels, f"{flags or 'defaults'}: {len(result.segments)} {noun}"))
     return np.hstack(panels)[:, :-GAP]
 
 

@@ -90,7 +90,7 @@ def _checked(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """Make these with `checked`. Lengths that follow from the data are 0 until resolved."""
+    """Make these with `checked`. Values that follow from the data are 0 until resolved."""
 
     algo: str = "alpha"
     space: str = "rgb"
@@ -146,14 +146,16 @@ class Settings:
     def resolved(self, pixels: int, auto_bandwidth: float, whole_h: bool) -> Settings:
         """Fill in every length. `whole_h` rounds a derived cell side up, as images want."""
         cells_per_bandwidth = self.r + 0.5 if self.method.family == "grid" else 1
-        bandwidth = self.h * cells_per_bandwidth or self.bandwidth or auto_bandwidth
+        given = self.h * cells_per_bandwidth or self.bandwidth
+        bandwidth = given or auto_bandwidth * self.method.widening
         h = self.h or bandwidth / cells_per_bandwidth
         if whole_h and not self.h and self.method.family == "grid" and h > 1:
             h = float(math.ceil(h - 1e-9))
         # Park's tolerance of 20 is for 154,401 pixels at a bandwidth of 30.
         tol = self.tol or 20 * (pixels / 154_401) * (bandwidth / 30)
         fuse = bandwidth if self.fuse is None else self.fuse
-        return replace(self, bandwidth=bandwidth, h=h, tol=tol, fuse=fuse)
+        min_size = max(1, min(100, pixels // 500)) if self.min_size == 0 else self.min_size
+        return replace(self, bandwidth=bandwidth, h=h, tol=tol, fuse=fuse, min_size=min_size)
 
     def scaled(self, factor: float) -> Settings:
         """These resolved settings with every length multiplied."""

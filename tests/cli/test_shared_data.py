@@ -14,7 +14,7 @@ def test_only_the_file_without_data_fails(here, data):
     assert {record["source"] for record in found} == {str(p) for p in data.glob("files/*/*")}
 
 
-@pytest.mark.parametrize("algo", [name for name, row in METHODS.items() if row.family != "spatial"])
+@pytest.mark.parametrize("algo", [name for name in METHODS if name != "regions"])
 def test_the_small_cases(here, data, algo):
     counts = {"flat.png": 1, "one-pixel.png": 1, "one-row.png": 2, "deep.png": 2, "nan.tif": 2}
     names = [*counts, "two-bands.tif", "tie.png", "hidden.png"]

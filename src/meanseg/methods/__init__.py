@@ -23,6 +23,8 @@ class Method(NamedTuple):
     """The settings that the method takes, beyond those that all take."""
     defaults: Mapping[str, Any] = MappingProxyType({})
     """Where its settings differ from the usual defaults."""
+    widening: float = 1
+    """The factor on the automatic bandwidth."""
 
     def load(self) -> Any:
         """Import the method's module."""
@@ -42,7 +44,7 @@ METHODS: dict[str, Method] = {
     "pams": Method("path-assigned mean shift", "ball", "pams", _BALL | {"seed"}),
     "zfms": Method("neighbourhood-consistency mean shift", "ball", "zfms", _BALL),
     "joint": Method(
-        "position and colour mean shift", "spatial", "joint", _JOINT, {"min_size": 100}
+        "position and colour mean shift", "spatial", "joint", _JOINT, {"min_size": 0}, 1.3
     ),
     "regions": Method(
         "objects from merged pieces", "spatial", "regions", frozenset({"detail", "k"})
