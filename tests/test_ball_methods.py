@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from oracles import ball as oracle
 
+import meanseg
+from meanseg import spaces
 from meanseg.crew import Crew
 from meanseg.errors import InputError
 from meanseg.methods.ball import Cloud, Window
@@ -160,3 +162,12 @@ def test_a_seed_starts_pams_at_a_random_pixel():
     assert 0.65 < np.mean([classes[1] == classes[0] for classes in runs]) < 0.85
     again = [run("pams", points, weights, bandwidth=10, seed=seed).classes for seed in range(20)]
     np.testing.assert_array_equal(again, runs[:20])
+
+
+def test_a_picture_in_uv_has_the_classes_of_its_chromas(photo):
+    result = meanseg.segment(photo, "gms", space="uv", bandwidth=6)
+    points = spaces.convert(photo.reshape(-1, 3), "uv", None)
+    expected = meanseg.cluster(points, "gms", bandwidth=6)
+    pairs = np.unique(result.labels.ravel() + 1j * expected.labels)
+    assert len(pairs) == len(result.segments) == len(expected.segments) > 3
+    np.testing.assert_allclose(result.segments.means[0], photo[result.labels == 1].mean(axis=0))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from meanseg.core.form import Form
 from meanseg.core.source import Samples, chunks_of
 from meanseg.core.summary import Rows, Summary, add_up
-from meanseg.kernels import levels, rows
+from meanseg.kernels import colour, levels, rows
 from meanseg.methods import grid
 from meanseg.methods.protocol import Points
 
@@ -65,6 +65,29 @@ class Colours:
 
     def painter(self, summary: Summary, labels: Labels) -> Paint:
         return partial(_look_up, self.keys, rows.table_of(summary.keys), labels)
+
+
+class Chromas:
+    """A bin for each U and V of 8-bit colours, which are far fewer than the colours."""
+
+    @staticmethod
+    def summarise(samples: Samples) -> Summary:
+        return Summary(*colour.tally_uv(samples.values))
+
+    @staticmethod
+    def points(summary: Summary) -> Points:
+        return np.hstack(np.divmod(summary.keys, 256), dtype=np.float64)
+
+    @staticmethod
+    def painter(summary: Summary, labels: Labels) -> Paint:
+        table = np.zeros(2**16, labels.dtype)
+        table[summary.keys[:, 0]] = labels
+        return partial(_paint_chromas, table)
+
+
+def _paint_chromas(table: Labels, values: NDArray[Any], out: Labels) -> None:
+    for chunk in chunks_of(values):
+        table.take(colour.uv_places(values[chunk]), out=out[chunk], mode="clip")
 
 
 @dataclass(frozen=True)

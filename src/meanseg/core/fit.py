@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg import spaces
-from meanseg.core.bins import Cells, Colours, DenseCells, DenseColours, Labels, Paint, pixel_totals
+from meanseg.core.bins import (
+    Cells,
+    Chromas,
+    Colours,
+    DenseCells,
+    DenseColours,
+    Labels,
+    Paint,
+    pixel_totals,
+)
 from meanseg.core.climb import climb, coarsen
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter
@@ -73,7 +82,9 @@ def resolve(source: Source, form: Form, given: Settings, *, is_image: bool = Tru
 def fit(source: Source, form: Form, given: Settings, crew: Crew, *, is_image: bool = True) -> Fit:
     """Find the classes of all the pixels in `source`, which are of the one `form`."""
     bin_by: Callable[[Settings], Binned] = partial(_in_cells, source, form)
-    if given.method.family == "ball" or (form.is_compact and not _is_dense(form, given)):
+    if given.method.family == "ball" and given.space == "uv" and _suits_chromas(form):
+        bin_by = partial(_in_chromas, source)
+    elif given.method.family == "ball" or (form.is_compact and not _is_dense(form, given)):
         colours = _DistinctColours(source, form, crew)
         source, bin_by = colours.source, colours.binned
 
@@ -103,6 +114,17 @@ def fit(source: Source, form: Form, given: Settings, crew: Crew, *, is_image: bo
 
 def _is_dense(form: Form, settings: Settings) -> bool:
     return form.is_compact and form.dtype == np.uint8 and settings.space == "rgb"
+
+
+def _suits_chromas(form: Form) -> bool:
+    """Plain 8-bit colour. A large picture is surveyed faster through its distinct colours."""
+    is_plain = form.dtype == np.uint8 and form.channels == 3 and form.range == spaces.BYTE_RANGE
+    return is_plain and not DenseColours.suits(form)
+
+
+def _in_chromas(source: Source, _settings: Settings) -> Binned:
+    summary = merge(source.map(Chromas.summarise))
+    return Binned(Chromas.points(summary), summary.totals, partial(Chromas.painter, summary))
 
 
 def _in_cells(source: Source, form: Form, settings: Settings) -> Binned:
