@@ -89,6 +89,10 @@ class Crew:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def stage(self, start: float, end: float) -> Crew:
+        """The crew for the part of a job between two shares of its progress."""
+        return Crew(self.threads, lambda share: self.progress(start + share * (end - start)))
+
     def spans(self, count: int, least: int = 1) -> list[slice]:
         """Cut `range(count)` into a slice per thread, each of at least `least` items."""
         parts = max(1, min(self.threads, count // max(least, 1)))

@@ -62,13 +62,12 @@ class Study:
     ) -> None:
         """Do `work` on each page of each input. One that fails is reported, and stops no other."""
         from meanseg.io.read import read_pages
-        from meanseg.methods.ball import stage
 
         with console.Bar(title) as bar:
             for index, item in enumerate(self.inputs):
                 start, end = index / len(self.inputs), (index + 1) / len(self.inputs)
                 bar(start)
-                crew = stage(Crew.of(jobs, bar), start, end)
+                crew = Crew.of(jobs, bar).stage(start, end)
                 try:
                     for picture in read_pages(item.path, item.reading(self.reading)):
                         work(Source(str(item.path), picture.page), picture, crew)

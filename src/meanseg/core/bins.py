@@ -67,29 +67,6 @@ class Colours:
         return partial(_look_up, self.keys, rows.table_of(summary.keys), labels)
 
 
-class Chromas:
-    """A bin for each U and V of 8-bit colours, which are far fewer than the colours."""
-
-    @staticmethod
-    def summarise(samples: Samples) -> Summary:
-        return Summary(*colour.tally_uv(samples.values))
-
-    @staticmethod
-    def points(summary: Summary) -> Points:
-        return np.hstack(np.divmod(summary.keys, 256), dtype=np.float64)
-
-    @staticmethod
-    def painter(summary: Summary, labels: Labels) -> Paint:
-        table = np.zeros(2**16, labels.dtype)
-        table[summary.keys[:, 0]] = labels
-        return partial(_paint_chromas, table)
-
-
-def _paint_chromas(table: Labels, values: NDArray[Any], out: Labels) -> None:
-    for chunk in chunks_of(values):
-        table.take(colour.uv_places(values[chunk]), out=out[chunk], mode="clip")
-
-
 @dataclass(frozen=True)
 class DenseColours(Colours):
     """The same bins, several times faster on large pictures of up to three bytes a pixel."""
@@ -111,6 +88,29 @@ class DenseColours(Colours):
         width = self.form.pixel_bytes
         places = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
         return places.astype(np.uint32), 256**width
+
+
+class Chromas:
+    """A bin for each U and V of 8-bit colours, which are far fewer than the colours."""
+
+    @staticmethod
+    def summarise(samples: Samples) -> Summary:
+        return Summary(*colour.tally_uv(samples.values))
+
+    @staticmethod
+    def points(summary: Summary) -> Points:
+        return np.hstack(np.divmod(summary.keys, 256), dtype=np.float64)
+
+    @staticmethod
+    def painter(summary: Summary, labels: Labels) -> Paint:
+        table = np.zeros(2**16, labels.dtype)
+        table[summary.keys[:, 0]] = labels
+        return partial(_paint_chromas, table)
+
+
+def _paint_chromas(table: Labels, values: NDArray[Any], out: Labels) -> None:
+    for chunk in chunks_of(values):
+        table.take(colour.uv_places(values[chunk]), out=out[chunk], mode="clip")
 
 
 @dataclass(frozen=True)

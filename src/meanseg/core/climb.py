@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from meanseg.crew import Crew
+from meanseg.methods.ordering import ascending
 from meanseg.methods.protocol import Classes, Climb, ColourMethod, Points, Weights
 from meanseg.settings import Settings
 
@@ -20,7 +21,7 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
     method: ColourMethod = settings.method.load()
     if settings.method.family == "grid":
         return method.climb(points, weights, settings, crew)
-    distinct, index = _distinct(points)
+    distinct, index = _distinct(points, crew)
     found = method.climb(distinct, _weigh(index, weights), settings, crew)
     return replace(found, classes=found.classes[index])
 
@@ -52,18 +53,14 @@ def _weigh(groups: Classes, weights: Weights) -> Weights:
     return np.bincount(groups, weights).astype(np.int64)
 
 
-def _distinct(points: Points) -> tuple[Points, Classes]:
+def _distinct(points: Points, crew: Crew) -> tuple[Points, Classes]:
     """The distinct points in ascending order, and where each point is among them."""
-    as_bytes = points.clip(0, 255).astype(np.uint8)
-    if points.shape[1] <= 6 and (as_bytes == points).all():  # One key sorts far faster than d.
-        order = (points @ 256.0 ** np.arange(points.shape[1])[::-1]).argsort()
+    if points.shape[1] <= 6 and (points.clip(0, 255).astype(np.uint8) == points).all():
+        keys = points @ 256.0 ** np.arange(points.shape[1])[::-1]  # One key sorts far faster.
+        order = keys.argsort()
+        tied = np.diff(keys[order]) == 0
     else:
-        order = np.lexsort(points.T[::-1])
-    ranked = points.take(order, axis=0)
-    is_new = np.zeros(len(points), bool)
-    for column in ranked.T:
-        is_new[1:] |= column[1:] != column[:-1]
-    index = np.empty(len(points), np.int32)
-    index[order] = is_new.cumsum(dtype=np.int32)
-    is_new[0] = True
-    return ranked.compress(is_new, axis=0), index
+        order, tied = ascending(points.T, crew)
+    index = np.zeros(len(points), np.int32)
+    index[order[1:]] = np.cumsum(~tied)
+    return points.take(order[np.append(True, ~tied)], axis=0), index

@@ -15,7 +15,6 @@ from meanseg.core.engine import segment_picture
 from meanseg.core.result import Result
 from meanseg.crew import Crew
 from meanseg.evaluation.mislabelling import Rates, mislabelling
-from meanseg.methods.ball import stage
 from meanseg.picture import Picture
 from meanseg.settings import Settings
 
@@ -68,7 +67,7 @@ def compare(
     """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
     runs = []
     for index, settings in enumerate(methods):
-        part = stage(crew, index / len(methods), (index + 1) / len(methods))
+        part = crew.stage(index / len(methods), (index + 1) / len(methods))
         if classes is None:
             runs.append(_timed(picture, settings, part))
         else:
@@ -95,14 +94,14 @@ def _nearest(picture: Picture, settings: Settings, classes: int, crew: Crew) -> 
     """The first run to come nearest to a number of classes."""
     if "bandwidth" not in settings.method.options:
         return _timed(picture, replace(settings, k=classes), crew)
-    best = _timed(picture, settings, stage(crew, 0, 0.2))
+    best = _timed(picture, settings, crew.stage(0, 0.2))
     start = best.result.settings.bandwidth
     counts = {start: best.classes}
     for bandwidth in _bandwidths(start, lambda tried: counts[tried] > classes):
         if best.classes == classes:
             break
         if bandwidth not in counts:
-            part = stage(crew, 1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
+            part = crew.stage(1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
             run = _timed(picture, replace(settings, bandwidth=bandwidth), part)
             counts[bandwidth] = run.classes
             best = min(best, run, key=lambda run: abs(run.classes - classes))

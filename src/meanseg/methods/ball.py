@@ -96,11 +96,6 @@ class Window:
         return outside
 
 
-def stage(crew: Crew, start: float, end: float) -> Crew:
-    """A crew for the part of a job between two shares of its progress."""
-    return Crew(crew.threads, lambda share: crew.progress(start + share * (end - start)))
-
-
 def in_turns(resume: Callable[[int], int], count: int, crew: Crew) -> None:
     """Run a kernel that works for a moment and returns how far it got, until it is done."""
     turn = 0

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from meanseg.crew import Crew
-from meanseg.methods.ball import Cloud, Indices, Reals, stage
+from meanseg.methods.ball import Cloud, Indices, Reals
+from meanseg.methods.ordering import ascending
 from meanseg.methods.protocol import Climb, Points
 from meanseg.settings import Settings
 
@@ -28,9 +30,9 @@ class Ends(NamedTuple):
 def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
     """By falling window weight in `cloud`, keep each mode or join it to the nearest one kept."""
     window = cloud.window
-    _, weights = cloud.shift(ends.modes, stage(crew, 0, 0.5))
+    _, weights = cloud.shift(ends.modes, crew.stage(0, 0.5))
     radius = window.length(settings.bandwidth if settings.fuse is None else settings.fuse)
-    crew = stage(crew, 0.5, 1)
+    crew = crew.stage(0.5, 1)
     turns = _ranking(ends.modes / window.bandwidth, weights, crew)
     leaders = Cloud(ends.modes, weights, window, crew).cover(turns, radius, True, crew)
     kept = turns[leaders[turns] == turns]
@@ -43,21 +45,9 @@ def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
 def _ranking(modes: Points, weights: Reals, crew: Crew) -> Indices:
     """Indices by falling weight, and then by ascending coordinates."""
     fractions, exponents = np.frexp(weights)
-    keys = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)
-    order: Indices = keys.argsort(kind="stable")
-    tied = np.diff(keys[order]) == 0
-    # Each coordinate sorts only the runs that are still tied, so that many bands cost little.
-    for column in modes.T:
-        if not tied.any():
-            break
-        crew.progress(0)
-        runs = np.append(0, np.cumsum(~tied))
-        places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
-        keys = np.rint(column * 2**_BITS)
-        members = order[places]
-        order[places] = members[np.lexsort((keys[members], runs[places]))]
-        tied &= np.diff(keys[order]) == 0
-    return order
+    heaviest_first = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)
+    coordinates = (np.rint(column * 2**_BITS) for column in modes.T)
+    return ascending(chain([heaviest_first], coordinates), crew)[0]
 
 
 def renumber(leaders: Indices) -> tuple[Indices, Indices]:

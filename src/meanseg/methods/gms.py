@@ -6,7 +6,7 @@ import numpy as np
 
 from meanseg.crew import Crew
 from meanseg.kernels import ball_trails
-from meanseg.methods.ball import Cloud, Window, lengths, stage
+from meanseg.methods.ball import Cloud, Window, lengths
 from meanseg.methods.fusing import Ends, fuse, renumber
 from meanseg.methods.protocol import Climb, Points, Weights
 from meanseg.settings import Settings
@@ -15,18 +15,18 @@ from meanseg.settings import Settings
 def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
     """Move each point to its window's mean until it rests, and fuse the modes."""
     window = Window.around(points, settings)
-    cloud = Cloud(window.enter(points), weights, window, stage(crew, 0, 0))
+    cloud = Cloud(window.enter(points), weights, window, crew.stage(0, 0))
     return climb_cloud(cloud, settings, crew)
 
 
 def climb_cloud(cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
     """`climb`, for points that are already in a cloud."""
-    ends = _ascend(cloud, settings.max_iter, True, stage(crew, 0, 0.95))
+    ends = _ascend(cloud, settings.max_iter, True, crew.stage(0, 0.95))
     if not ends.converged:
         # A climb that follows another's trail cannot tell where the limit would have stopped it.
-        ends = _ascend(cloud, settings.max_iter, False, stage(crew, 0.95, 0.95))
+        ends = _ascend(cloud, settings.max_iter, False, crew.stage(0.95, 0.95))
     ends = ends._replace(reached=ends.reached.take(cloud.rows()))
-    return fuse(ends, cloud, settings, stage(crew, 0.95, 1))
+    return fuse(ends, cloud, settings, crew.stage(0.95, 1))
 
 
 def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> Ends:
@@ -43,7 +43,7 @@ def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> En
     while len(climbs) and step < max_steps:
         step += 1
         before, share = share, share + (1 - share) * len(climbs) / count / (step + 4) ** 0.75
-        means, _ = cloud.shift(places, stage(crew, before, share))
+        means, _ = cloud.shift(places, crew.stage(before, share))
         moving = lengths(means - places) >= cloud.window.rest
         resting = climbs[~moving]
         modes[resting], steps[resting] = means.compress(~moving, axis=0), step

@@ -6,7 +6,7 @@ import numpy as np
 
 from meanseg.crew import Crew
 from meanseg.kernels import ball_trails
-from meanseg.methods.ball import Cloud, Window, lengths, stage
+from meanseg.methods.ball import Cloud, Window, lengths
 from meanseg.methods.fusing import Ends, fuse, renumber
 from meanseg.methods.protocol import Climb, Points, Weights
 from meanseg.settings import Settings
@@ -16,7 +16,7 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
     """Move all points to their windows' means until a step moves less than the tolerance."""
     window = Window.around(points, settings)
     tolerance = window.length(settings.tol)
-    cloud = Cloud(window.enter(points), weights, window, stage(crew, 0, 0))
+    cloud = Cloud(window.enter(points), weights, window, crew.stage(0, 0))
     trails = ball_trails.Trails(*cloud.points.shape)
     reached = cloud.rows()
     step, share, converged = 0, 0.0, False
@@ -24,7 +24,7 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
         step += 1
         count = len(cloud.points)
         before, share = share, share + (0.95 - share) * count / len(points) / (step + 3) ** 0.75
-        means, _ = cloud.shift(cloud.points, stage(crew, before, share))
+        means, _ = cloud.shift(cloud.points, crew.stage(before, share))
         moves = lengths(means - cloud.points)
         converged = bool((moves * cloud.weights)[moves > window.slack].sum() < tolerance)
         # Points that have met move as one from now on.
@@ -33,6 +33,6 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
         trails.visit(means, rows, step, step, leaders, np.empty_like(rows))
         distinct, merged = renumber(leaders)
         masses = np.bincount(merged, cloud.weights)
-        cloud = Cloud(means.take(distinct, axis=0), masses, window, stage(crew, share, share))
+        cloud = Cloud(means.take(distinct, axis=0), masses, window, crew.stage(share, share))
         reached = cloud.rows().take(merged).take(reached)
-    return fuse(Ends(cloud.points, reached, step, converged), cloud, settings, stage(crew, 0.95, 1))
+    return fuse(Ends(cloud.points, reached, step, converged), cloud, settings, crew.stage(0.95, 1))

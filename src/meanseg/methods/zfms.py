@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from meanseg.crew import Crew
-from meanseg.methods.ball import Cloud, Window, by_frequency, stage
+from meanseg.methods.ball import Cloud, Window, by_frequency
 from meanseg.methods.fusing import renumber
 from meanseg.methods.gms import climb_cloud
 from meanseg.methods.protocol import Climb, Points, Weights
@@ -18,11 +18,11 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
     """Gather the points into subsets of a quarter of the bandwidth, and let their centres climb."""
     window = Window.around(points, settings)
     points = window.enter(points)
-    cloud = Cloud(points, weights, window, stage(crew, 0, 0))
-    leaders = cloud.cover(by_frequency(weights), window.bandwidth / 4, False, stage(crew, 0, 0.4))
+    cloud = Cloud(points, weights, window, crew.stage(0, 0))
+    leaders = cloud.cover(by_frequency(weights), window.bandwidth / 4, False, crew.stage(0, 0.4))
     _, subsets = renumber(leaders)
     masses = np.bincount(subsets, weights)
     sums = np.column_stack([np.bincount(subsets, weights * column) for column in points.T])
-    centres = Cloud(sums / masses[:, None], masses, window, stage(crew, 0.4, 0.4))
-    result = climb_cloud(centres, settings, stage(crew, 0.4, 1))
+    centres = Cloud(sums / masses[:, None], masses, window, crew.stage(0.4, 0.4))
+    result = climb_cloud(centres, settings, crew.stage(0.4, 1))
     return replace(result, classes=result.classes.take(subsets))

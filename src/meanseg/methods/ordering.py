@@ -1,0 +1,35 @@
+"""Sorting rows by one column after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.crew import Crew
+
+
+def ascending(
+    columns: Iterable[NDArray[Any]], crew: Crew
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The stable order of the rows, and whether each row in it equals the next.
+
+    Unlike in `np.lexsort`, a column sorts only the runs that are still tied. Many bands then cost
+    little, and the work can be stopped between them.
+    """
+    columns = iter(columns)
+    keys = next(columns)
+    order = keys.argsort(kind="stable")
+    tied = keys[order[1:]] == keys[order[:-1]]
+    for keys in columns:
+        if not tied.any():
+            break
+        crew.progress(0)
+        runs = np.append(0, np.cumsum(~tied))
+        places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+        members = order[places]
+        order[places] = members[np.lexsort((keys[members], runs[places]))]
+        tied &= keys[order[1:]] == keys[order[:-1]]
+    return order, tied
