@@ -22,7 +22,7 @@ BALL_METHODS = ("gms", "zfms", "pams")
 
 _POINTS = 1000
 # In deviations of a mode. The paper gives neither, only that all methods found the exact classes.
-_SPACING, _BANDWIDTH = 16, 4
+_SPACING, _BANDWIDTH = 24, 6
 
 
 class Outcome(NamedTuple):
