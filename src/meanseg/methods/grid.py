@@ -6,8 +6,7 @@ and c the cell's own mean. Park takes c from the first pixel met, which depends 
 
 from __future__ import annotations
 
-import sys
-from itertools import pairwise
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,8 @@ from numpy.typing import NDArray
 from meanseg.crew import Crew
 from meanseg.errors import InputError
 from meanseg.kernels import points as point_kernels
-from meanseg.kernels.grid import Climber
+from meanseg.kernels.grid import FEW_CELLS, Climber
+from meanseg.kernels.grid_windows import Sorter, Windows
 from meanseg.methods.protocol import Climb, Points, Weights
 from meanseg.settings import Settings
 
@@ -49,21 +49,34 @@ def locate(points: Points, side: float, bits: int = 0) -> tuple[NDArray[np.int64
 
 def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
     """Step until the points rest; the cells that they end in are the classes."""
-    side = settings.h
+    side, kappa = settings.h, float(settings.kappa)
     check_reach(float(np.abs(points).max()), side)
     bits = offset_bits(int(weights.sum()) * (settings.r + 1))
-    cells, offsets = locate(points, side, bits)
-    climber = Climber(cells, offsets, weights, bits, settings.r, settings.kappa, settings.gamma)
-    tolerance = max(settings.tol / side, sys.float_info.min)
-    while climber.moved >= tolerance and climber.steps < settings.max_iter:
-        done = 1 - climber.count / len(points)
-        crew.progress(done)
-        if climber.count <= _CELLS_AT_A_TIME:
-            climber.run(tolerance, settings.max_iter, _CELLS_AT_A_TIME)
-            continue
-        edges = pairwise([*range(0, climber.count, _CELLS_AT_A_TIME), climber.count])
-        for _ in crew.map(lambda span: climber.sum_windows(*span), edges):
+    homes, offsets = locate(points, side, bits)
+    climber = Climber(homes, offsets, weights, bits)
+    sorter, windows = Sorter(*climber.to_sort), Windows(climber.to_sum, settings.r)
+    sorter.sort(len(points))
+    count = climber.gather()
+    for t in range(1, settings.max_iter + 1):
+        done = 1 - count / len(points)
+        if count > _CELLS_AT_A_TIME:
+            _sum_in_threads(climber, count, settings.r, crew.stage(done, done))
+        else:
+            windows.sum(0, count, count)
+        moved = side * climber.move(kappa * math.exp(settings.gamma * (1 - t)), t == 1)
+        sorter.sort(count)
+        count = climber.gather()
+        if moved < settings.tol:
+            break
+        if count > FEW_CELLS or t % 1000 == 0:
             crew.progress(done)
-        climber.finish_step()
     classes, means = climber.outcome()
-    return Climb(classes, (means - SLACK) * side, climber.steps, climber.moved < tolerance)
+    return Climb(classes, (means - SLACK) * side, t, moved < settings.tol)
+
+
+def _sum_in_threads(climber: Climber, count: int, r: int, crew: Crew) -> None:
+    def sum_from(first: int) -> None:
+        Windows(climber.to_sum, r).sum(first, min(first + _CELLS_AT_A_TIME, count), count)
+
+    for _ in crew.map(sum_from, range(0, count, _CELLS_AT_A_TIME)):
+        crew.progress(0)
