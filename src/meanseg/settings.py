@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
@@ -57,7 +58,8 @@ _LIMITS = {
     "min_size": _Limits(1, whole=True),
 }
 _CHOICES = {"space": SPACES, "kernel": KERNELS}
-_RIVALS = (("h", "bandwidth"), ("k", "detail"))
+RIVALS = (("h", "bandwidth"), ("k", "detail"))
+"""Pairs of options that set one thing in two ways."""
 
 
 def flag(name: str) -> str:
@@ -70,6 +72,22 @@ def find_method(algo: str) -> Method:
     if algo not in METHODS:
         raise UsageError(f"unknown method {algo!r}: choose one of {', '.join(METHODS)}")
     return METHODS[algo]
+
+
+def check_taken(options: Iterable[str], algos: Collection[str]) -> None:
+    """For options that go to several methods at once: refuse one that none of them takes."""
+    taken = FOR_ALL.union(*(find_method(algo).options for algo in algos)) if algos else set()
+    for name in options:
+        if name not in taken:
+            raise UsageError(f"no chosen method takes {flag(name)}: add one with --algo")
+
+
+def check_one_h(algos: Iterable[str]) -> None:
+    """Refuse one h for methods in which it means different things."""
+    if {"grid", "ball"} <= {find_method(algo).family for algo in algos}:
+        raise UsageError(
+            "--h is a cell side for grid methods but a radius for ball methods: give --bandwidth"
+        )
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -120,7 +138,7 @@ class Settings:
             users = [other for other, row in METHODS.items() if name in row.options]
             remedy = f"leave it out, or use {', '.join(users)}" if users else "no method does"
             raise UsageError(f"{algo} does not take {flag(name)}: {remedy}")
-        for one, other in _RIVALS:
+        for one, other in RIVALS:
             if one in given and other in given:
                 raise UsageError(f"give {flag(one)} or {flag(other)}, not both")
         values = {name: _checked(name, value) for name, value in given.items()}

@@ -14,7 +14,7 @@ from meanseg.cli.study import Source, Study
 from meanseg.errors import UsageError
 from meanseg.io.reading import Reading
 from meanseg.methods import METHODS
-from meanseg.settings import Settings, find_method, flag
+from meanseg.settings import Settings, check_one_h, check_taken, find_method, flag
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -133,11 +133,9 @@ def compare(
 def _checked(algos: list[str], given: dict[str, Any]) -> list[Settings]:
     """The settings of each method, once. An option goes to the methods that take it."""
     rows = {algo: find_method(algo) for algo in algos}
-    if "h" in given and any(row.family == "grid" for row in rows.values()):
-        raise UsageError("--h is a cell's side for alpha and mspp, not a radius: give --bandwidth")
-    for name in given:
-        if not any(name in row.options for row in rows.values()):
-            raise UsageError(f"no chosen method takes {flag(name)}: add one with --algo")
+    check_taken(given, rows)
+    if "h" in given:
+        check_one_h(rows)
     return [
         Settings.checked(algo, **{name: given[name] for name in given if name in row.options})
         for algo, row in rows.items()

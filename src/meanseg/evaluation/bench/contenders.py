@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from meanseg.errors import UsageError
 from meanseg.evaluation.bench.baselines import BASELINES, keywords
 from meanseg.methods import METHODS
-from meanseg.settings import FOR_ALL, Settings, flag
+from meanseg.settings import FOR_ALL, RIVALS, Settings, check_one_h, check_taken, flag
 
 Options = Mapping[str, Any]
 
@@ -29,7 +29,7 @@ MAX_CONTENDERS = 1000
 _USUAL = tuple(name for name in NAMES if name not in ("meanshift", "gms"))
 _PARKS_METHODS = (*BASELINES, "meanshift", "mspp", "alpha")
 _PARKS_OPTIONS = {"bandwidth": 30, "tol": 20}
-_DISPLACES = {"h": "bandwidth", "bandwidth": "h", "k": "detail", "detail": "k"}
+_DISPLACES = dict(RIVALS) | {other: one for one, other in RIVALS}
 
 
 @dataclass(frozen=True)
@@ -134,19 +134,13 @@ def _check_use(entries: Sequence[_Entry], shared: Options, swept: Options) -> No
     for name in swept:
         if not any(name in entry.open_to(swept) for entry in entries):
             raise UsageError(f"no chosen method leaves {name} open to --sweep")
+    check_taken(shared, [entry.algo for entry in ours])
     for name in shared:
-        if not any(entry.takes(name) for entry in ours):
-            raise UsageError(f"no chosen method takes {flag(name)}")
         if name not in _under(shared, swept):
             raise UsageError(f"give {flag(name)} or a --sweep that sets it, not both")
     if any("algo" in entry.own for entry in entries):
         raise UsageError("algo is not a setting: give another --algo")
-    given_h = [entry for entry in ours if "h" in entry.open_to({**shared, **swept})]
-    if {"grid", "ball"} <= {METHODS[entry.algo].family for entry in given_h}:
-        raise UsageError(
-            "--h is a cell side for grid methods but a radius for ball methods: "
-            "give --bandwidth, or each method its own, as in --algo alpha:h=20"
-        )
+    check_one_h(entry.algo for entry in ours if "h" in entry.open_to({**shared, **swept}))
 
 
 def _sweeps(texts: Iterable[str]) -> dict[str, Sequence[Any]]:

@@ -1,0 +1,66 @@
+"""Every example in the manual runs as written, and every link leads somewhere.
+
+Blocks marked `sh setup` install, fit or time things, and are left out.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from commands import MEANSEG
+from PIL import Image
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+BLOCKS = [
+    pytest.param(match[1], match[2], id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, match in enumerate(
+        re.finditer(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S)
+    )
+]
+
+
+def link_two_of_each(data):
+    """The data sets under the names that the manual uses, with two pictures in each folder."""
+    for name in ("bsds500", "leeds", "voc"):
+        for folder in {path.parent for path in (data / name).rglob("*.*")}:
+            copy = folder.relative_to(data)
+            copy.mkdir(parents=True)
+            for path in sorted(folder.iterdir())[:2]:
+                (copy / path.name).symlink_to(path.absolute())
+
+
+@pytest.mark.parametrize(("language", "code"), BLOCKS)
+def test_an_example_runs(language, code, here, samples, request):
+    shutil.copytree(samples, "sample_images")
+    shutil.copytree(samples, "photos", ignore=shutil.ignore_patterns("[ar]*"))
+    shutil.copy(samples / "photo.jpg", here)
+    Image.open("photo.jpg").save("scene.tif")
+    if re.search("bsds500|leeds|voc", code):
+        link_two_of_each(request.getfixturevalue("data"))
+    line = (
+        ["bash", "-eo", "pipefail", "-c", code]
+        if language == "sh"
+        else [sys.executable, "-c", code]
+    )
+    environment = {**os.environ, "PATH": f"{Path(MEANSEG).parent}:{os.environ['PATH']}"}
+    with Path("log").open("w") as log:  # Not a pipe, which servers in the background would hold.
+        child = subprocess.Popen(line, env=environment, stdout=log, stderr=log, process_group=0)
+        code = child.wait(300)
+    subprocess.run(["bash", "-c", f"kill -9 -- -{child.pid} 2>/dev/null"], check=False)
+    assert code == 0, Path("log").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
