@@ -39,15 +39,15 @@ def _nearest(
     modes: cython.pointer[cython.const[cython.float]], count: cython.int, cell: int32_t
 ) -> uint8_t:
     """The nearest of 3 x `count` modes to the middle of a cell of `classify`."""
-    light: cython.float = (cell & 127) + 0.5
-    a: cython.float = 2 * (cell >> 15) - 256
-    b: cython.float = 2 * ((cell >> 7) & 255) - 256
+    light: cython.float = 2 * (cell & 63) + 1
+    a: cython.float = 3 * (cell >> 14) - 240
+    b: cython.float = 3 * ((cell >> 6) & 255) - 240
     best: int32_t = 0x7FFFFFFF
     k: cython.int
     for k in range(count):
         dl, da, db = modes[k] - light, modes[count + k] - a, modes[2 * count + k] - b
         # With the mode's number in the low bits, a plain minimum finds it, and vectorises.
-        best = min(best, cython.cast(int32_t, 4 * (dl * dl + da * da + db * db)) << 8 | k)
+        best = min(best, cython.cast(int32_t, dl * dl + da * da + db * db) << 8 | k)
     return best & 255
 
 
@@ -59,21 +59,23 @@ def classify(
 ) -> np.ndarray:
     """Each pixel's class: `grades` x its nearest of the 3 x k `modes` + its half-size `roughness`.
 
-    Colours are rounded to cells of 1 x 2 x 2, and each cell is searched for once.
+    Colours are rounded to cells of 2 x 3 x 3, and each cell is searched for once.
     """
     width = lab.shape[2]
     result = np.empty((lab.shape[1], width), np.uint8)
     classes: uint8_t[:, ::1] = result
-    known: uint8_t[::1] = np.zeros(1 << 23, np.uint8)
+    known: uint8_t[::1] = np.zeros(160 << 14, np.uint8)
     cells: int32_t[::1] = np.empty(width, np.int32)
+    third: cython.float = 1.0 / 3
+    middle: cython.float = 80.5  # Doubled, a and b of sRGB lie within ±220.
     x: cython.Py_ssize_t
     y: cython.Py_ssize_t
     with cython.nogil:
         for y in range(lab.shape[1]):
             for x in range(width):
-                a = cython.cast(int32_t, lab[1, y, x] + 257) >> 1
-                b = cython.cast(int32_t, lab[2, y, x] + 257) >> 1
-                cells[x] = a << 15 | b << 7 | cython.cast(int32_t, lab[0, y, x])
+                a = cython.cast(int32_t, lab[1, y, x] * third + middle)
+                b = cython.cast(int32_t, lab[2, y, x] * third + middle)
+                cells[x] = a << 14 | b << 6 | cython.cast(int32_t, lab[0, y, x]) >> 1
             for x in range(width):
                 cell = cells[x]
                 if not known[cell]:

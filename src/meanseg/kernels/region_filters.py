@@ -53,7 +53,7 @@ def blur(planes: Planes) -> np.ndarray:
                     rows[i] = cython.address(planes[c, min(max(y + i - 2, 0), height - 1), 0])
                 for x in range(width):
                     line[x] = _binomial(rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x])
-                line[-2] = line[-1] = line[0]
+                padded[0] = padded[1] = line[0]
                 line[width] = line[width + 1] = line[width - 1]
                 out = cython.address(blurred[c, y, 0])
                 for x in range(width):

@@ -38,11 +38,11 @@ def _log2(value: cython.float) -> cython.float:
 def _dot(one: Row, other: Row, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> cython.float:
     """Between multiples of 8. Eight separate sums vectorise without being reordered."""
     lanes = cython.declare(cython.float[8], [0, 0, 0, 0, 0, 0, 0, 0])
-    i: cython.Py_ssize_t
     k: cython.Py_ssize_t
-    for i in range(start >> 3, stop >> 3):
+    while start != stop:
         for k in range(8):
-            lanes[k] += one[8 * i + k] * other[8 * i + k]
+            lanes[k] += one[start + k] * other[start + k]
+        start += 8
     for k in range(4):
         lanes[k] += lanes[k + 4]
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
@@ -97,6 +97,7 @@ class Merger:
     floors: cython.float[::1]
     terms: cython.float[::1]
     costs: cython.float[::1]
+    priced: cython.float[::1]
     peaks: cython.float[::1]
     heights: cython.float[::1]
     pairs: int32_t[:, ::1]
@@ -118,6 +119,7 @@ class Merger:
         self.winners = np.tile(np.arange(edges + 1, dtype=np.int32), 2)
         self.first, self.seen = np.full((2, count), -1, np.int32)
         self.following = np.empty(2 * edges, np.int32)
+        self.priced = graph.moments[:, 0].copy()
         self.peaks = np.full(count, -INFINITY, np.float32)
         self.pairs, self.heights = np.empty((count, 2), np.int32), np.empty(count, np.float32)
         with cython.nogil:
@@ -213,6 +215,8 @@ class Merger:
     @cython.exceptval(check=False)
     def _join(self, border: int32_t) -> cython.void:
         kept, gone = self.ends[2 * border], self.ends[2 * border + 1]
+        if self.moments[kept, 0] < self.moments[gone, 0]:
+            kept, gone = gone, kept
         size = self.unit * self.unit / (1 / self.moments[kept, 0] + 1 / self.moments[gone, 0])
         height: cython.float = self.costs[border] + self.lift * _log2(size)
         self.peaks[kept] = self.heights[self.done] = max(height, self.peaks[kept], self.peaks[gone])
@@ -225,24 +229,28 @@ class Merger:
         for i in range(self.roots.shape[1]):
             one[i] = _norm(one[i], other[i])
         self._price(border, INFINITY)
-        self._rewire(kept, gone)
-        end = self.first[kept]
+        end = self._rewire(kept, gone)
+        # A region that has barely grown keeps the costs of its unchanged borders.
+        if self.moments[kept, 0] > 1.1 * self.priced[kept]:
+            end, self.priced[kept] = self.first[kept], self.moments[kept, 0]
         while end >= 0:
-            self.seen[self.ends[end ^ 1]] = -1
             self._price(end >> 1, self._cost(end >> 1))
             end = self.following[end]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _rewire(self, kept: int32_t, gone: int32_t) -> cython.void:
-        """Give `kept` the borders of both; two with the same neighbour become one."""
+    def _rewire(self, kept: int32_t, gone: int32_t) -> int32_t:
+        """Give `kept` the borders of both; two with the same neighbour become one.
+
+        Returns the place in its list from which the borders have changed.
+        """
         head: int32_t = -1
         width = self.borders.shape[1]
         side: cython.int
         i: cython.Py_ssize_t
         for side in range(2):
-            upcoming = self.first[gone if side else kept]
+            changed, upcoming = head, self.first[kept if side else gone]
             while upcoming >= 0:
                 end, upcoming = upcoming, self.following[upcoming]
                 if self.costs[end >> 1] == INFINITY:
@@ -258,6 +266,9 @@ class Merger:
                     self.borders[twin >> 1, i] += -part if is_reversed else part
                 self._price(end >> 1, INFINITY)
         self.first[kept] = head
+        while head >= 0:
+            self.seen[self.ends[head ^ 1]], head = -1, self.following[head]
+        return changed
 
     def run(self, merges: cython.Py_ssize_t) -> tuple:
         """Go on until there have been `merges` merges, or no two regions touch."""
@@ -270,6 +281,7 @@ class Merger:
         """The pairs of regions that touch now, and the terms of each: what a fit learns from."""
         live = np.flatnonzero(np.isfinite(self.costs))
         terms: cython.float[:, ::1] = np.empty((len(live), self.terms.shape[0]), np.float32)
+        row: cython.Py_ssize_t
         for row, border in enumerate(live):
             self._describe(border)
             terms[row, :] = self.terms

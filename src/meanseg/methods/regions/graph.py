@@ -20,8 +20,8 @@ Pieces = NDArray[np.int32]
 Ends = NDArray[np.int32]
 """m x 2: the pieces, from 0, on either side of each border. The lower comes first."""
 
-PIECES = 6000
-"""No piece is smaller than one in this many of the picture. A photo gives about a thousand."""
+PIECES = 3500
+"""No piece is smaller than one in this many of the picture. A photo gives about 1,500."""
 HISTOGRAMS = {
     "class": CLASSES,
     "company": CLASSES,
