@@ -19,16 +19,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.sparse import csr_array
 from scipy.special import expit, xlogy
 
 from meanseg.evaluation.datasets import Case, find_samples
 from meanseg.evaluation.scores import Scores, pooled, score
+from meanseg.evaluation.truth import Truth
+from meanseg.kernels.pieces import connect
 from meanseg.methods.regions import weights as weights_module
 from meanseg.methods.regions.costs import TERMS, Costs, factors
 from meanseg.methods.regions.graph import Graph, analyse
 from meanseg.methods.regions.tree import Tree
+from meanseg.picture import Picture
 from meanseg.settings import Settings
 
 Array = NDArray[np.float64]
@@ -42,6 +45,8 @@ STAGES = np.unique(np.geomspace(2, 200, 14).astype(int))[::-1]
 """The numbers of regions at which the pairs are looked at."""
 PAIRS = 300
 """About how many are drawn from each picture."""
+EMPHASIS = 0.8
+"""A pair counts by this power of the entropy at stake: under 1, early merges count for more."""
 RIDGE = 1e-5
 
 
@@ -61,6 +66,8 @@ VARIANTS = (
     Variant(0.15, reduction=2),
     Variant(0.1, mirrored=True, reduction=4),
 )
+DRAWINGS, DRAWING_WEIGHT = 100, 0.15
+"""Flat graphics lie far outside the photos' range, so some are made up to keep the fit in hand."""
 
 
 class Example(NamedTuple):
@@ -81,6 +88,27 @@ class Pairs(NamedTuple):
     wrongness: Array
     weights: Array
     images: NDArray[np.intp]
+
+
+def drawing(seed: int) -> Case:
+    """Flat shapes on a plain or chequered ground, with smoothed edges, and their true regions."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:640, :960] // (rng.integers(90, 400) if seed % 4 == 0 else 960)
+    canvas = Image.fromarray((1 + (x + y) % 2).astype(np.uint8))
+    pen, inks = ImageDraw.Draw(canvas), rng.integers(2, 9)
+    for _ in range(rng.integers(1, 16)):
+        corner = rng.integers(-50, (900, 580))
+        shape = pen.rectangle if rng.random() < 0.6 else pen.ellipse
+        shape([*corner, *corner + rng.integers(50, 400, 2)], fill=int(rng.integers(1, inks + 1)))
+    palette = rng.integers(0, 256, (inks + 1, 1 if seed % 3 == 0 else 3)) * np.ones(3)
+    paleness = rng.uniform(0, 0.7)
+    painted = (255 * paleness + palette * (1 - paleness)).astype(np.uint8)[np.asarray(canvas)]
+    reduction = int(rng.choice([2, 2, 4, 8]))
+    pixels = np.asarray(Image.fromarray(painted).reduce(reduction))
+    middles = np.s_[reduction // 2 :: reduction]
+    return Case(
+        Picture(pixels), [Truth(connect(np.array(canvas)[middles, middles].copy())[0], None)]
+    )
 
 
 def example(image: int, case: Case, variant: Variant) -> Example:
@@ -116,7 +144,7 @@ def pairs_met(case: Example, costs: Costs) -> Iterator[Pairs]:
         done = len(merges)
         ends, terms = merger.candidates()
         drops = entropy_drop(*overlaps.sum(axis=1)[ends.T] / case.truths)
-        weights = drops**0.8 * min(1, regions / 6)
+        weights = drops**EMPHASIS * min(1, regions / 6)
         chances = np.minimum(1, weights / weights.sum() * PAIRS / len(STAGES) * case.weight**0.5)
         drawn = rng.random(len(ends)) < chances
         shared = entropy_drop(*overlaps[ends[drawn].T]).sum(axis=1) / case.truths
@@ -164,7 +192,7 @@ def best_addition(pairs: Pairs, design: Array, fitted: Array, offers: Array) -> 
 
 def choose_terms(pairs: Pairs) -> list[str]:
     """Add the most helpful term again and again: first single ones, then their products too."""
-    names, fitted = ["one", "size", "colourfulness", "pixel"], np.zeros(4)
+    names, fitted = ["one", "size", "colourfulness", "pixel", "cleanness"], np.zeros(5)
     while len(names) < CONSTANTS:
         design = columns(pairs, names).astype(np.float64)
         fitted = regress(pairs, design, fitted, 2)
@@ -213,6 +241,9 @@ def at_best_scale(cases: Sequence[Case], costs: Costs) -> Costs:
 def fit(cases: Sequence[Case]) -> Costs:
     """Learn from a rough guess's merges, choose terms on the better ones, and fit them again."""
     examples = [example(i, case, variant) for i, case in enumerate(cases) for variant in VARIANTS]
+    examples += [
+        example(len(cases) + i, drawing(i), Variant(DRAWING_WEIGHT)) for i in range(DRAWINGS)
+    ]
     costs = fit_weights(gather(examples, START), list(TERMS))
     pairs = gather(examples, costs)
     names = choose_terms(pairs)

@@ -74,52 +74,44 @@ def fill_masked(rgb: uint8_t[:, :, ::1], valid: cython.const[uint8_t][:, ::1]) -
                         rgb[row, column, c] = rgb[y, x, c]
 
 
-Rival = cython.struct(
-    piece=int32_t,
-    weight=cython.float,
-    colour=cython.float[3],
-    support=cython.float[4],
-)
-"""A piece near a cell: its colour there, and how much of it lies round each of the corners."""
+Rival = cython.struct(piece=int32_t, support=cython.float[4])
+"""A piece near a cell, and how much of it lies round each of the cell's corners."""
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _rivals(
-    pieces: cython.pointer[cython.const[int32_t]],
-    colours: cython.pointer[cython.const[uint8_t]],
+    window: cython.pointer[cython.const[int32_t]],
     stride: cython.Py_ssize_t,
     rivals: cython.pointer[Rival],
 ) -> cython.int:
-    """Describe the pieces in a window of 4 x 4 small pixels, and return their number."""
+    """List the pieces in a window of 4 x 4 small pixels, and return their number."""
     bell = cython.declare(cython.float[5], [0, 1, 2, 1, 0])
     count: cython.int = 0
+    others: int32_t = 0
     i: cython.int
     k: cython.int
     c: cython.int
     for i in range(16):
+        others |= window[(i >> 2) * stride + (i & 3)] ^ window[0]
+    if not others:
+        rivals[0].piece = window[0]
+        return 1
+    for i in range(16):
         y, x = i >> 2, i & 3
-        piece = pieces[y * stride + x]
+        piece = window[y * stride + x]
         if not piece:
             continue
         k = 0
         while k < count and rivals[k].piece != piece:
             k += 1
-        rival = rivals + k
         if k == count:
             count += 1
-            rival.piece, rival.weight = piece, 0
-            rival.colour[:] = [0, 0, 0]
-            rival.support[:] = [0, 0, 0, 0]
-        rival.weight += 1
-        for c in range(3):
-            rival.colour[c] += colours[3 * (y * stride + x) + c]
+            rivals[k].piece = piece
+            rivals[k].support[:] = [0, 0, 0, 0]
         for c in range(4):
-            rival.support[c] += bell[y + 1 - (c >> 1)] * bell[x + 1 - (c & 1)]
-    for k in range(count):
-        for c in range(3):
-            rivals[k].colour[c] /= rivals[k].weight
+            rivals[k].support[c] += bell[y + 1 - (c >> 1)] * bell[x + 1 - (c & 1)]
     return count
 
 
@@ -130,33 +122,34 @@ def _rivals(
 def _likeliest(
     rivals: cython.pointer[Rival],
     count: cython.int,
+    colours: cython.pointer[cython.const[cython.float]],
     pixel: cython.pointer[cython.const[uint8_t]],
     down: cython.float,
     across: cython.float,
     noise: cython.float,
 ) -> int32_t:
-    """The rival with the most support, squared, for its squared distance in colour."""
+    """The rival with the most support for its squared distance in colour."""
     best: cython.float = -1
     winner: int32_t = 0
     k: cython.int
     c: cython.int
     for k in range(count):
-        corner = rivals[k].support
+        corner, piece = rivals[k].support, rivals[k].piece
         left = corner[0] + down * (corner[2] - corner[0])
         support = left + across * (corner[1] + down * (corner[3] - corner[1]) - left)
         distance = noise
         for c in range(3):
-            gap = rivals[k].colour[c] - pixel[c]
+            gap = colours[3 * piece + c] - pixel[c]
             distance += gap * gap
-        score = support * support / distance
-        winner = rivals[k].piece if score > best else winner
+        score = support / distance
+        winner = piece if score > best else winner
         best = max(score, best)
     return winner
 
 
 def enlarge(
     pieces: cython.const[int32_t][:, ::1],
-    colours: cython.const[uint8_t][:, :, ::1],
+    colours: cython.const[cython.float][:, ::1],
     rgb: cython.const[uint8_t][:, :, ::1],
     row_starts: cython.const[cython.Py_ssize_t][::1],
     column_starts: cython.const[cython.Py_ssize_t][::1],
@@ -165,13 +158,14 @@ def enlarge(
     noise: cython.float,
     placed: int32_t[:, ::1],
 ) -> None:
-    """Give each pixel of `rgb` one of the small `pieces` round it, by place and by colour.
+    """Give each pixel of `rgb` one of the small `pieces` round it, by place and by their `colours`.
 
     A cell lies between the centres of four small pixels. Cell (i, j) holds the pixels from
     `row_starts[i]` and `column_starts[j]`, at fractions `downs` and `acrosses` of its sides, and
-    is the middle of the 4 x 4 window at (i, j) of `pieces` and their `colours`.
+    is the middle of the 4 x 4 window at (i, j) of `pieces`.
     """
     rivals = cython.declare(Rival[16])
+    palette = cython.address(colours[0, 0])
     i: cython.Py_ssize_t
     j: cython.Py_ssize_t
     x: cython.Py_ssize_t
@@ -179,17 +173,17 @@ def enlarge(
     with cython.nogil:
         for i in range(row_starts.shape[0] - 1):
             for j in range(column_starts.shape[0] - 1):
-                window = cython.address(pieces[i, j])
-                count = _rivals(window, cython.address(colours[i, j, 0]), pieces.shape[1], rivals)
+                count = _rivals(cython.address(pieces[i, j]), pieces.shape[1], rivals)
                 for y in range(row_starts[i], row_starts[i + 1]):
-                    for x in range(column_starts[j], column_starts[j + 1]):
-                        if count == 1:
+                    if count == 1:
+                        for x in range(column_starts[j], column_starts[j + 1]):
                             placed[y, x] = rivals[0].piece
-                        else:
-                            pixel = cython.address(rgb[y, x, 0])
-                            placed[y, x] = _likeliest(
-                                rivals, count, pixel, downs[y], acrosses[x], noise
-                            )
+                        continue
+                    for x in range(column_starts[j], column_starts[j + 1]):
+                        pixel = cython.address(rgb[y, x, 0])
+                        placed[y, x] = _likeliest(
+                            rivals, count, palette, pixel, downs[y], acrosses[x], noise
+                        )
 
 
 def renumber(pieces: int32_t[:, ::1], numbers: cython.const[int32_t][::1]) -> None:

@@ -10,7 +10,7 @@ MOMENTS = 7
 """A piece's sums: 1, x, y, x² + y², L, a, b."""
 CUES = (
     *("slope", "sharpness", "faintness", "lightness_step", "chroma_step"),
-    *("surprise", "grain_step"),
+    *("surprise", "grain_step", "cleanness"),
 )
 """A border's sums after its length; see `Cracks`."""
 DIRECTED = 4
@@ -61,7 +61,8 @@ class Cracks:
 
     `slope` is the gradient of the smoothed colours, and sharpness how much of it is `fine`, as it
     is where a picture is in focus. The steps are those of `coarse` across the crack, and faintness
-    falls as they grow, so that its mean tells of a border's weakest stretches.
+    falls as they grow, so that its mean tells of a border's weakest stretches. Cleanness nears 1
+    at a step between flat areas, as in a drawing.
     """
 
     slope: cython.const[cython.float][:, ::1]
@@ -95,11 +96,9 @@ class Cracks:
         far = cython.address(self.coarse[row + down, column + right, 0])
         wl, wa, wb = far[0] - near[0], far[1] - near[1], far[2] - near[2]
         turn, twist = far[3] - near[3], far[4] - near[4]
-        before = self.classes[max(y - 2 * down, 0), max(x - 2 * right, 0)]
-        after = self.classes[
-            min(y2 + 2 * down, self.classes.shape[0] - 1),
-            min(x2 + 2 * right, self.classes.shape[1] - 1),
-        ]
+        y0, y3 = max(y - 2 * down, 0), min(y2 + 2 * down, self.classes.shape[0] - 1)
+        x0, x3 = max(x - 2 * right, 0), min(x2 + 2 * right, self.classes.shape[1] - 1)
+        clutter = self.fine[y0, x0] + self.fine[y3, x3]
         slope, fine = self.slope[y, x] + self.slope[y2, x2], self.fine[y, x] + self.fine[y2, x2]
         chroma = wa * wa + wb * wb
         one: cython.float = 1
@@ -109,12 +108,13 @@ class Cracks:
         sums[3] += one / (2 * sqrtf(wl * wl + chroma) + one)
         sums[4] += fabsf(wl)
         sums[5] += sqrtf(chroma)
-        sums[6] += self.surprise[before, after]
+        sums[6] += self.surprise[self.classes[y0, x0], self.classes[y3, x3]]
         sums[7] += sqrtf(turn * turn + twist * twist)
-        sums[8] += sign * right
-        sums[9] += sign * down
-        sums[10] += sign * turn
-        sums[11] += sign * twist
+        sums[8] += slope / (slope + 30 * clutter + 2)
+        sums[9] += sign * right
+        sums[10] += sign * down
+        sums[11] += sign * turn
+        sums[12] += sign * twist
 
     def sum_borders(self, pieces: cython.const[int32_t][:, ::1], count: int32_t) -> tuple:
         """The m x 2 pairs of pieces that touch, lower first, and each border's sums."""

@@ -19,7 +19,7 @@ TERMS = (
 
 _FLOORS = {
     **dict.fromkeys(("one", "size", "union", "length", "stretch", "pixel", "faintness"), 0),
-    **{"sideways": 0.05, "sharpness": 0.05, "straightness": 0.15, "slope": 0.4},
+    **{"sideways": 0.05, "sharpness": 0.05, "straightness": 0.15, "slope": 0.4, "cleanness": 0.3},
     **{"lightness_gap": 3, "lightness_step": 0.2, "chroma_step": 0.2},
     **{"duller": 64, "brighter": 64, "colourfulness": 2},
 }

@@ -17,7 +17,7 @@ from meanseg.methods.regions.view import Mask, Rgb
 ANALYSED = 481 * 321
 """The pixels that a picture of over `LARGE` shrinks to: the size that the costs were fitted at."""
 LARGE = 200_000
-_NOISE = 100.0
+_NOISE = 200.0
 """A squared distance in RGB well under which a border follows the shape of the pieces alone."""
 
 
@@ -68,14 +68,15 @@ def _means(pixels: NDArray[np.uint8], shape: tuple[int, int], crew: Crew) -> NDA
 
 def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, crew: Crew) -> Placed:
     """Let each pixel of `rgb` choose among the `pieces` of `small` near it, and tidy the result."""
-    chosen = _enlarge(pieces, small, rgb, crew)
+    colours = _colours(pieces, small)
+    chosen = _enlarge(pieces, colours.astype(np.float32), rgb, crew)
     if valid is not None:
         chosen *= valid
     parts, sources = piece_kernels.connect(chosen)
     del chosen
     areas = piece_kernels.outline(parts, len(sources) - 1)[0][:, 0]
     pairs = piece_kernels.borders(parts, np.ones(len(sources), np.uint8))
-    hosts = _absorb_specks(pairs, areas, sources, _colours(pieces, small))
+    hosts = _absorb_specks(pairs, areas, sources, colours)
     is_kept = hosts == np.arange(len(hosts))
     numbers = (is_kept.cumsum(dtype=np.int32) - 1)[hosts]
     crew.split(lambda rows: region_resize.renumber(parts[rows], numbers), len(parts), 64)
@@ -83,16 +84,16 @@ def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, crew: Crew) 
     return Placed(parts, sources[is_kept][1:] - 1, totals[1:], _distinct(numbers[pairs] - 1))
 
 
-def _enlarge(pieces: Pieces, small: Rgb, rgb: Rgb, crew: Crew) -> Pieces:
+def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, crew: Crew) -> Pieces:
     rows, downs = _cells(pieces.shape[0], rgb.shape[0])
     columns, acrosses = _cells(pieces.shape[1], rgb.shape[1])
-    padded, colours = np.pad(pieces, 2, "edge"), np.pad(small, ((2, 2), (2, 2), (0, 0)), "edge")
+    padded = np.pad(pieces, 2, "edge")
     chosen = np.empty(rgb.shape[:2], np.int32)
 
     def fill(span: slice) -> None:
         top, starts = span.start, rows[span.start : span.stop + 1]
         region_resize.enlarge(
-            padded[top:], colours[top:], rgb, starts, columns, downs, acrosses, _NOISE, chosen
+            padded[top:], colours, rgb, starts, columns, downs, acrosses, _NOISE, chosen
         )
 
     crew.split(fill, len(rows) - 1, 16)
