@@ -66,7 +66,7 @@ VARIANTS = (
     Variant(0.15, reduction=2),
     Variant(0.1, mirrored=True, reduction=4),
 )
-DRAWINGS, DRAWING_WEIGHT = 100, 0.15
+DRAWINGS, DRAWING_WEIGHT = 150, 0.1
 """Flat graphics lie far outside the photos' range, so some are made up to keep the fit in hand."""
 
 
@@ -91,7 +91,7 @@ class Pairs(NamedTuple):
 
 
 def drawing(seed: int) -> Case:
-    """Flat shapes on a plain or chequered ground, with smoothed edges, and their true regions."""
+    """Flat shapes on a plain or chequered ground, some with noise, and their true regions."""
     rng = np.random.default_rng(seed)
     y, x = np.mgrid[:640, :960] // (rng.integers(90, 400) if seed % 4 == 0 else 960)
     canvas = Image.fromarray((1 + (x + y) % 2).astype(np.uint8))
@@ -103,8 +103,10 @@ def drawing(seed: int) -> Case:
     palette = rng.integers(0, 256, (inks + 1, 1 if seed % 3 == 0 else 3)) * np.ones(3)
     paleness = rng.uniform(0, 0.7)
     painted = (255 * paleness + palette * (1 - paleness)).astype(np.uint8)[np.asarray(canvas)]
-    reduction = int(rng.choice([2, 2, 4, 8]))
+    reduction = int(rng.choice([2, 2, 4, 8, 16]))
     pixels = np.asarray(Image.fromarray(painted).reduce(reduction))
+    noise = rng.normal(0, rng.choice([0, 0, 1, 4]), pixels.shape)
+    pixels = (pixels + noise).round().clip(0, 255).astype(np.uint8)
     middles = np.s_[reduction // 2 :: reduction]
     return Case(
         Picture(pixels), [Truth(connect(np.array(canvas)[middles, middles].copy())[0], None)]

@@ -29,7 +29,8 @@ def crack_levels(
     levels: uint8_t[:, :, ::1] = result
     lines: cython.float[:, ::1] = np.empty((2, width), np.float32)
     steps, changes = cython.address(lines[0, 0]), cython.address(lines[1, 0])
-    scale: cython.float = 24
+    scale: cython.float = 60
+    blend: cython.float = 0.4  # From 0.6, the pixels along a sharp edge would form slivers.
     top: cython.float = 253
     down: cython.Py_ssize_t
     x: cython.Py_ssize_t
@@ -43,7 +44,9 @@ def crack_levels(
                 steep, inside = cython.address(slope[y, 0]), cython.address(valid[y, 0])
                 out = cython.address(levels[down, y + 1, 0])
                 for x in range(count):
-                    rise = scale * sqrtf(steep[x] + steep[x + reach] + sqrtf(steps[x]))
+                    rise = scale * sqrtf(
+                        sqrtf(steep[x] + steep[x + reach] + blend * sqrtf(steps[x]))
+                    )
                     out[x] = (1 + cython.cast(int32_t, min(rise, top))) * (changes[x] > 0)
                 for x in range(count):
                     out[x] |= (inside[x] & inside[x + reach]) - 1

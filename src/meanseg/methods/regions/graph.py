@@ -69,18 +69,32 @@ class Graph:
         return replace(self, moments=moments, roots=roots, ends=ends, borders=borders)
 
     def _borders_between(self, pairs: Ends) -> Table:
-        """Pairs that come twice share their border. Those without one get a scrap of the mean."""
-        count = len(self.ends)
+        """Pairs that come twice share their border.
+
+        A pair without one has met across something that is gone, such as the mixed pixels along
+        an edge. It gets one pixel's worth of the steepest border that either of the two had.
+        """
+        if not len(self.ends):
+            return np.ones((len(pairs), self.borders.shape[1]), np.float32)
         key = np.array([len(self.moments), 1])
         known, wanted = self.ends @ key, np.sort(pairs, axis=1) @ key
         order = np.argsort(known)
-        rows = np.append(order, count)[np.searchsorted(known, wanted, sorter=order)]
-        rows[np.append(known, -1)[rows] != wanted] = count
-        totals = self.borders.sum(axis=0) + 1
-        borders: Table = np.vstack([self.borders, totals / totals[0]])[rows]
-        borders /= np.where(rows < count, np.bincount(rows)[rows], 1)[:, None]
+        rows = order.take(np.searchsorted(known, wanted, sorter=order), mode="clip")
+        is_new = known[rows] != wanted
+        sharers = np.bincount(rows[~is_new], minlength=len(known))
+        rows[is_new] = self._steepest(pairs[is_new])
+        borders: Table = self.borders[rows]
+        borders /= np.where(is_new, borders[:, 0], sharers[rows])[:, None]
         borders[pairs[:, 0] > pairs[:, 1], -region_sums.DIRECTED :] *= -1
         return borders
+
+    def _steepest(self, pairs: Ends) -> NDArray[np.intp]:
+        """For each pair, the border of highest mean slope among those of its two pieces."""
+        order = np.argsort(self.borders[:, 1] / self.borders[:, 0], kind="stable")
+        ranks = np.zeros(len(self.moments), np.intp)
+        np.maximum.at(ranks, self.ends[order].ravel(), np.arange(len(order)).repeat(2))
+        steepest: NDArray[np.intp] = order[ranks[pairs].max(axis=1)]
+        return steepest
 
 
 def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
@@ -92,7 +106,7 @@ def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
     half = filters.blur(filters.halve(smooth))
     slope, fine = filters.gradient(smooth)[0], filters.gradient(lab[:1])
     levels = watershed.crack_levels(lab, smooth, slope, inside)
-    pieces, count = watershed.flood(levels, inside, round(area / PIECES))
+    pieces, count = watershed.flood(levels, inside, _least(area))
 
     model = ColourModel.of(smooth, filters.blur(filters.halve(fine))[0], valid)
     pairs = model.pairs(_NEAR)
@@ -103,6 +117,11 @@ def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
     ends, sums = cracks.sum_borders(pieces, count)
     graph = Graph(moments, roots, ends - 1, sums, unit)
     return pieces, _with_all_means(graph, min(model.spread, _COLOURFUL)), model.steps
+
+
+def _least(area: int) -> int:
+    """The smallest piece. A few pixels say too little, but a tiny picture must still be cut."""
+    return max(round(area / PIECES), min(area // 32, 10))
 
 
 @cache
