@@ -40,7 +40,7 @@ START = Costs({"size": 0.4, "class_difference": 0.6, "texture_difference": 0.2, 
 SINGLES, CONSTANTS = 26, 44
 PATIENCE = 0.15
 SIZE_BIAS = 0.08
-"""Added to the fitted weight of `size`. Like `PATIENCE`, it was chosen with --folds."""
+"""Added to the fitted weight of `size`. Like `PATIENCE`, it was chosen by cross-validation."""
 STAGES = np.unique(np.geomspace(2, 200, 14).astype(int))[::-1]
 """The numbers of regions at which the pairs are looked at."""
 PAIRS = 300
@@ -100,7 +100,9 @@ def drawing(seed: int) -> Case:
         corner = rng.integers(-50, (900, 580))
         shape = pen.rectangle if rng.random() < 0.6 else pen.ellipse
         shape([*corner, *corner + rng.integers(50, 400, 2)], fill=int(rng.integers(1, inks + 1)))
-    palette = rng.integers(0, 256, (inks + 1, 1 if seed % 3 == 0 else 3)) * np.ones(3)
+    # No two inks are alike: a line that nobody could see would teach the fit to split at random.
+    levels = rng.permuted(np.linspace([0] * 3, 255, 9), axis=0)
+    palette = levels[:, [0, 0, 0]] if seed % 3 == 0 else levels
     paleness = rng.uniform(0, 0.7)
     painted = (255 * paleness + palette * (1 - paleness)).astype(np.uint8)[np.asarray(canvas)]
     reduction = int(rng.choice([2, 2, 4, 8, 16]))

@@ -8,10 +8,20 @@ from cython.cimports.libc.stdint import int32_t
 from cython.cimports.libc.string import memcpy
 
 Row = cython.typedef(cython.pointer[cython.float])
+Moments = cython.struct(
+    n=cython.float,
+    x=cython.float,
+    y=cython.float,
+    squares=cython.float,
+    light=cython.float,
+    a=cython.float,
+    b=cython.float,
+)
+"""A row of the sums that `region_sums.sum_pieces` makes."""
 
 TERMS = (
     *("one", "size", "union", "length", "off_centre", "elongation", "sideways"),
-    *("lightness_gap", "duller", "brighter", "straightness", "grain_change"),
+    *("lightness_gap", "least_chroma", "most_chroma", "straightness", "grain_change"),
 )
 """The first terms of a pair. Its border's means follow, then two terms for each histogram."""
 
@@ -59,20 +69,19 @@ def _norm(x: cython.float, y: cython.float) -> cython.float:
 def differences(
     moments: cython.float[:, ::1],
     roots: cython.float[:, ::1],
-    blocks: cython.Py_ssize_t[::1],
     ends: int32_t[:, ::1],
+    start: cython.Py_ssize_t,
+    stop: cython.Py_ssize_t,
 ) -> np.ndarray:
-    """For each pair of `ends` and each histogram: the squared Hellinger distance, from 0 to 1."""
-    result = np.empty((ends.shape[0], blocks.shape[0] - 1), np.float32)
-    difference: cython.float[:, ::1] = result
+    """For each pair of `ends`: the squared Hellinger distance of one histogram, from 0 to 1."""
+    result = np.empty(ends.shape[0], np.float32)
+    difference: cython.float[::1] = result
     i: cython.Py_ssize_t
-    k: cython.Py_ssize_t
     with cython.nogil:
         for i in range(ends.shape[0]):
             one, other = cython.address(roots[ends[i, 0], 0]), cython.address(roots[ends[i, 1], 0])
             most = sqrtf(moments[ends[i, 0], 0] * moments[ends[i, 1], 0])
-            for k in range(difference.shape[1]):
-                difference[i, k] = 1 - _dot(one, other, blocks[k], blocks[k + 1]) / most
+            difference[i] = 1 - _dot(one, other, start, stop) / most
     return result
 
 
@@ -164,33 +173,31 @@ class Merger:
     @cython.nogil
     @cython.exceptval(check=False)
     def _describe(self, border: int32_t) -> cython.void:
-        """Fill in `terms`. Region a is the smaller of the two."""
+        """Fill in `terms` for the smaller region p and the larger q, in the order of `TERMS`."""
         small, large = self.ends[2 * border], self.ends[2 * border + 1]
         if self.moments[small, 0] > self.moments[large, 0]:
             small, large = large, small
-        a, b = cython.address(self.moments[small, 0]), cython.address(self.moments[large, 0])
+        rows = cython.cast(cython.pointer[Moments], cython.address(self.moments[0, 0]))
+        p, q = rows + small, rows + large
         sums, t = cython.address(self.borders[border, 0]), cython.address(self.terms[0])
         unity: cython.float = 1
-        per_a, per_b, per_length = unity / a[0], unity / b[0], unity / sums[0]
+        per_p, per_q, per_length = unity / p.n, unity / q.n, unity / sums[0]
         area, means = self.unit * self.unit, self.borders.shape[1] - 4
-        chroma_a = (a[5] * a[5] + a[6] * a[6]) * per_a * per_a
-        chroma_b = (b[5] * b[5] + b[6] * b[6]) * per_b * per_b
+        chroma_p = (p.a * p.a + p.b * p.b) * per_p * per_p
+        chroma_q = (q.a * q.a + q.b * q.b) * per_q * per_q
         t[0] = 2
-        t[1] = area / (per_a + per_b)
-        t[2] = area * (a[0] + b[0])
-        t[3] = sums[0] * self.unit
-        t[4] = a[3] * per_a
-        t[5] = (a[3] - (a[1] * a[1] + a[2] * a[2]) * per_a) * per_a * per_a / area
-        t[6] = a[1] * per_a - b[1] * per_b
-        t[7] = a[4] * per_a - b[4] * per_b
-        t[8], t[9] = min(chroma_a, chroma_b), max(chroma_a, chroma_b)
+        t[1], t[2], t[3] = area / (per_p + per_q), area * (p.n + q.n), sums[0] * self.unit
+        t[4] = p.squares * per_p
+        t[5] = (p.squares - (p.x * p.x + p.y * p.y) * per_p) * per_p * per_p / area
+        t[6], t[7] = p.x * per_p - q.x * per_q, p.light * per_p - q.light * per_q
+        t[8], t[9] = min(chroma_p, chroma_q), max(chroma_p, chroma_q)
         t[10] = _norm(sums[means], sums[means + 1]) * per_length
         t[11] = _norm(sums[means + 2], sums[means + 3]) * per_length
         i: cython.Py_ssize_t
         for i in range(1, means):
             t[11 + i] = sums[i] * per_length
         one, other = cython.address(self.roots[small, 0]), cython.address(self.roots[large, 0])
-        scale = sqrtf(per_a * per_b)
+        scale = sqrtf(per_p * per_q)
         for i in range(self.blocks.shape[0] - 1):
             overlap = _dot(one, other, self.blocks[i], self.blocks[i + 1]) * scale
             t[11 + means + 2 * i], t[12 + means + 2 * i] = unity - overlap, overlap
@@ -205,9 +212,8 @@ class Merger:
         cost: cython.float = 0
         i: cython.Py_ssize_t
         for i in range(self.weights.shape[0]):
-            cost += (
-                self.weights[i] * self.terms[self.factors[i, 0]] * self.terms[self.factors[i, 1]]
-            )
+            one, other = self.terms[self.factors[i, 0]], self.terms[self.factors[i, 1]]
+            cost += self.weights[i] * one * other
         return cost
 
     @cython.cfunc

@@ -3,15 +3,12 @@
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabsf, sqrtf
+from cython.cimports.libc.math import sqrtf
 from cython.cimports.libc.stdint import int32_t, uint8_t
 
 MOMENTS = 7
 """A piece's sums: 1, x, y, x² + y², L, a, b."""
-CUES = (
-    *("slope", "sharpness", "faintness", "lightness_step", "chroma_step"),
-    *("surprise", "grain_step", "cleanness"),
-)
+CUES = ("slope", "sharpness", "cleanness", "chroma_step", "grain_step", "surprise")
 """A border's sums after its length; see `Cracks`."""
 DIRECTED = 4
 """The last of a border's sums, which change sign with the side that they are seen from."""
@@ -60,9 +57,8 @@ class Cracks:
     """What is measured where two pixels of different pieces touch.
 
     `slope` is the gradient of the smoothed colours, and sharpness how much of it is `fine`, as it
-    is where a picture is in focus. The steps are those of `coarse` across the crack, and faintness
-    falls as they grow, so that its mean tells of a border's weakest stretches. Cleanness nears 1
-    at a step between flat areas, as in a drawing.
+    is where a picture is in focus. Cleanness nears 1 at a step between flat areas, as in a drawing.
+    The steps are those of `coarse` across the crack.
     """
 
     slope: cython.const[cython.float][:, ::1]
@@ -72,7 +68,7 @@ class Cracks:
     surprise: cython.const[cython.float][:, ::1]
 
     def __init__(self, slope, fine, coarse, classes, surprise) -> None:
-        """`coarse` is at a quarter of the size, with a margin of one: L, a, b and the grain."""
+        """`coarse` is at a quarter of the size, with a margin of one: a, b and the grain."""
         self.slope, self.fine, self.coarse = slope, fine, coarse
         self.classes, self.surprise = classes, surprise
 
@@ -94,27 +90,24 @@ class Cracks:
         row, column = (y + 4 - down) >> 2, (x + 4 - right) >> 2
         near = cython.address(self.coarse[row, column, 0])
         far = cython.address(self.coarse[row + down, column + right, 0])
-        wl, wa, wb = far[0] - near[0], far[1] - near[1], far[2] - near[2]
-        turn, twist = far[3] - near[3], far[4] - near[4]
+        da, db = far[0] - near[0], far[1] - near[1]
+        turn, twist = far[2] - near[2], far[3] - near[3]
         y0, y3 = max(y - 2 * down, 0), min(y2 + 2 * down, self.classes.shape[0] - 1)
         x0, x3 = max(x - 2 * right, 0), min(x2 + 2 * right, self.classes.shape[1] - 1)
         clutter = self.fine[y0, x0] + self.fine[y3, x3]
         slope, fine = self.slope[y, x] + self.slope[y2, x2], self.fine[y, x] + self.fine[y2, x2]
-        chroma = wa * wa + wb * wb
         one: cython.float = 1
         sums[0] += one
         sums[1] += slope
         sums[2] += fine / (slope + one)
-        sums[3] += one / (2 * sqrtf(wl * wl + chroma) + one)
-        sums[4] += fabsf(wl)
-        sums[5] += sqrtf(chroma)
+        sums[3] += slope / (slope + 30 * clutter + 2)
+        sums[4] += sqrtf(da * da + db * db)
+        sums[5] += sqrtf(turn * turn + twist * twist)
         sums[6] += self.surprise[self.classes[y0, x0], self.classes[y3, x3]]
-        sums[7] += sqrtf(turn * turn + twist * twist)
-        sums[8] += slope / (slope + 30 * clutter + 2)
-        sums[9] += sign * right
-        sums[10] += sign * down
-        sums[11] += sign * turn
-        sums[12] += sign * twist
+        sums[7] += sign * right
+        sums[8] += sign * down
+        sums[9] += sign * turn
+        sums[10] += sign * twist
 
     def sum_borders(self, pieces: cython.const[int32_t][:, ::1], count: int32_t) -> tuple:
         """The m x 2 pairs of pieces that touch, lower first, and each border's sums."""

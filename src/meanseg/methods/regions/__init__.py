@@ -25,7 +25,6 @@ def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
     rgb, valid, margins = _cropped(as_rgb(picture, crew), picture.valid)
     small, small_valid = sizing.shrink(rgb, valid, crew)
     pieces, graph, steps = analyse(small, small_valid)
-    crew.progress(0.3)
     if small.shape == rgb.shape:
         tree = Tree.of(len(graph.moments), *FITTED.merge(graph))
     else:

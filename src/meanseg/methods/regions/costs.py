@@ -18,10 +18,10 @@ TERMS = (
 """What is known of a pair, in the kernel's order. Each enters the cost as log2(value + floor)."""
 
 _FLOORS = {
-    **dict.fromkeys(("one", "size", "union", "length", "stretch", "pixel", "faintness"), 0),
+    **dict.fromkeys(("one", "size", "union", "length", "stretch", "pixel"), 0),
     **{"sideways": 0.05, "sharpness": 0.05, "straightness": 0.15, "slope": 0.4, "cleanness": 0.3},
-    **{"lightness_gap": 3, "lightness_step": 0.2, "chroma_step": 0.2},
-    **{"duller": 64, "brighter": 64, "colourfulness": 2},
+    **{"lightness_gap": 3, "chroma_step": 0.2},
+    **{"least_chroma": 64, "most_chroma": 64, "colourfulness": 2},
 }
 FLOORS = np.array([_FLOORS.get(name, 0.02) for name in TERMS], np.float32)
 """Values under a term's floor are mostly noise, and count much the same."""

@@ -25,24 +25,21 @@ PIECES = 3500
 HISTOGRAMS = {
     "class": CLASSES,
     "company": CLASSES,
-    "colour": COLOURS,
     "setting": COLOURS,
     "texture": filters.TEXTURES,
 }
 """A piece's histograms and their bins. `company` has the classes that are found near the piece's
 own anywhere in the picture, and `setting` the colours that are found further from its own."""
 BLOCKS = np.cumsum([0, *HISTOGRAMS.values()])
-BORDER_MEANS = (
-    *region_sums.CUES,
-    *(f"local_{name}" for name in HISTOGRAMS),
-    *("stretch", "colourfulness", "pixel"),
-)
-"""What is averaged along a border: the cues at each crack, how far the histograms of the two first
-pieces there differ, how long their border is, and two properties of the whole picture."""
+BORDER_MEANS = (*region_sums.CUES, "local_company", "stretch", "colourfulness", "pixel")
+"""What is averaged along a border: the cues at each crack, how far the company of the two first
+pieces there differs, how long their border is, and two properties of the whole picture."""
 
 _NEAR, _FAR = 7, 20
 _COLOURFUL = 8.0
 """The spread of chroma from which a picture counts as in full colour."""
+_COARSEST = 0.02
+"""The side of a pixel in the smallest pictures that the costs were fitted on."""
 _QUIET = 3.0
 """Gradient energy well under this has no direction worth the name."""
 
@@ -136,9 +133,11 @@ def _lab_tables() -> tuple[NDArray[np.int32], Table]:
 
 
 def _coarse(lab: Table, half: Table) -> Table:
-    """Colour and grain at a quarter of the size. Grain is the direction that gradients share."""
+    """Chroma and grain at a quarter of the size. Grain is the direction that gradients share."""
     tensor = filters.blur(filters.structure(lab))
-    planes = filters.blur(np.concatenate([filters.halve(half), tensor[1:] / (tensor[0] + _QUIET)]))
+    planes = filters.blur(
+        np.concatenate([filters.halve(half[1:]), tensor[1:] / (tensor[0] + _QUIET)])
+    )
     return np.ascontiguousarray(np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge").transpose(1, 2, 0))
 
 
@@ -154,11 +153,11 @@ def _piece_tables(
     """The moments of pieces 1 to `count`, and the roots of their histograms."""
     moments = np.zeros((count + 1, region_sums.MOMENTS), np.float32)
     counts = np.zeros((count + 1, BLOCKS[-1]), np.float32)
-    classes, company, colour, setting, texture = np.split(counts, BLOCKS[1:-1], axis=1)
+    classes, company, setting, texture = np.split(counts, BLOCKS[1:-1], axis=1)
     region_sums.sum_pieces(pieces, lab, model.classes, textures, unit, moments, classes, texture)
-    colour[:] = colours.by_colour(classes)
     colours.add_company(classes, pairs, company)
-    colours.add_company(colour, colours.colour_pairs(model.pairs(_FAR)), setting)
+    far_pairs = colours.colour_pairs(model.pairs(_FAR))
+    colours.add_company(colours.by_colour(classes), far_pairs, setting)
     return moments[1:], np.sqrt(counts, out=counts)[1:]
 
 
@@ -166,7 +165,7 @@ def _with_all_means(graph: Graph, colourfulness: float) -> Graph:
     """Complete the sums of the cracks' cues to all of `BORDER_MEANS`."""
     cues, directed = np.split(graph.borders, [-region_sums.DIRECTED], axis=1)
     lengths = cues[:, :1]
-    local = region_merge.differences(graph.moments, graph.roots, BLOCKS, graph.ends)
-    overall = np.array([colourfulness, graph.unit], np.float32)
-    means = [local * lengths, lengths * lengths * graph.unit, overall * lengths]
+    local = region_merge.differences(graph.moments, graph.roots, graph.ends, *BLOCKS[1:3])
+    overall = np.array([colourfulness, min(graph.unit, _COARSEST)], np.float32)
+    means = [local[:, None] * lengths, lengths * lengths * graph.unit, overall * lengths]
     return replace(graph, borders=np.hstack([cues, *means, directed]))

@@ -17,6 +17,8 @@ from meanseg.methods.regions.view import Mask, Rgb
 ANALYSED = 481 * 321
 """The pixels that a picture of over `LARGE` shrinks to: the size that the costs were fitted at."""
 LARGE = 200_000
+_BAND = 1 << 19
+"""The pixels placed at a time, between reports of progress."""
 _NOISE = 200.0
 """A squared distance in RGB well under which a border follows the shape of the pieces alone."""
 
@@ -96,7 +98,11 @@ def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, crew: Crew)
             padded[top:], colours, rgb, starts, columns, downs, acrosses, _NOISE, chosen
         )
 
-    crew.split(fill, len(rows) - 1, 16)
+    cells = len(rows) - 1
+    step = max(1, cells * _BAND // chosen.size)
+    bands = [slice(top, top + step) for top in range(0, cells, step)]
+    for done, _ in enumerate(crew.map(fill, bands), 1):
+        crew.progress(0.1 + 0.5 * done / len(bands))
     return chosen
 
 
