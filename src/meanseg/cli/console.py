@@ -28,6 +28,10 @@ def _console(*, stderr: bool) -> Console:
 
 def show(*items: RenderableType) -> None:
     """Print results. Pass names through `printable` first; lines of text are never wrapped."""
+    if all(isinstance(item, str) for item in items):  # Rich would take a tenth of a batch's time.
+        with Bar.lifted():
+            print(*items, sep="\n", flush=True)
+        return
     from rich.text import Text
 
     console = _console(stderr=False)
@@ -38,8 +42,7 @@ def show(*items: RenderableType) -> None:
 
 def show_json(record: dict[str, Any]) -> None:
     """Print one line of JSON."""
-    with Bar.lifted():
-        print(json.dumps(record, allow_nan=False), flush=True)
+    show(json.dumps(record, allow_nan=False))
 
 
 def complain(message: str) -> None:
