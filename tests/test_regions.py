@@ -107,6 +107,18 @@ def test_borders_of_a_large_noisy_picture_are_placed_at_full_size():
     assert truth.size - np.sort(table)[-3:].sum() < (staircase != truth).sum() / 8
 
 
+def test_the_squares_of_a_chessboard_stay_apart():
+    y, x = np.mgrid[:200, :300] // 50
+    labels = regions((200 + 50 * ((x + y) % 2)).astype(np.uint8)).labels
+    assert same_partition(labels, 6 * y + x)
+
+
+def test_a_small_specimen_on_a_noisy_backdrop():
+    truth = np.full((1000, 1000), 2)
+    truth[500:530, 500:530] = 0
+    assert same_partition(regions(painted(truth, noise=2)).labels, truth)
+
+
 def test_textures_of_the_same_colours_are_told_apart():
     y, x = np.mgrid[:240, :320]
     stripes = np.sin(np.where(x < 160, y, x) * 0.7)

@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 _SAMPLE = 4096
 _GOLDEN = 0.6180339887498949
 _CHUNK = 1 << 17
+_OUTLIERS = 0.001
 _NARROW = 0.25
 """Data that span less than this share of their range are stretched."""
 _OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2], [6]])
@@ -31,7 +32,10 @@ def as_rgb(picture: Picture, crew: Crew) -> Rgb:
     valid = None if picture.valid is None else picture.valid.reshape(-1)
     sample = rows.take(sample_places(valid, len(rows), _SAMPLE), axis=0).astype(np.float64)
     mix = None if picture.channels in (1, 3) else _principal_mix(sample)
-    low, high = _span(sample, picture.range) if mix is None else _span(sample @ mix, None)
+    # Deep sensors have hot pixels. In an 8-bit picture, what stands out is more likely the subject.
+    outliers = 0 if rows.dtype == np.uint8 else _OUTLIERS
+    shown, declared = (sample, picture.range) if mix is None else (sample @ mix, None)
+    low, high = _span(shown, declared, outliers)
     is_bytes = rows.dtype == np.uint8 and mix is None and (low, high) == BYTE_RANGE
     if is_bytes and valid is None:
         return picture.pixels if picture.channels == 3 else picture.pixels.repeat(3, axis=2)
@@ -71,11 +75,11 @@ def _principal_mix(sample: NDArray[np.float64]) -> NDArray[np.float64]:
     return mix
 
 
-def _span(sample: NDArray[np.float64], declared: Range | None) -> Range:
-    """The values to show as 0 and 255. A few outliers have no say."""
+def _span(sample: NDArray[np.float64], declared: Range | None, outliers: float) -> Range:
+    """The values to show as 0 and 255. A share of `outliers` at each end has no say."""
     values = np.sort(sample, axis=None)
-    outliers = len(values) // 1000
-    low, high = float(values[outliers]), float(values[-1 - outliers])
+    skipped = int(len(values) * outliers)
+    low, high = float(values[skipped]), float(values[-1 - skipped])
     if low == high:
         low, high = float(values[0]), float(values[-1])
     if declared and not 0 < high - low < _NARROW * (declared[1] - declared[0]):
