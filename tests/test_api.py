@@ -125,3 +125,23 @@ def test_the_overlay_marks_just_the_borders():
 def test_only_a_tree_can_be_cut(photo):
     with pytest.raises(meanseg.UsageError, match="regions"):
         meanseg.segment(photo).cut(k=2)
+
+
+@pytest.mark.parametrize("algo", ["alpha", "pams"])
+@pytest.mark.parametrize("fill", [-9999, -3.4e38])
+def test_an_outlier_spoils_neither_means_nor_colours(photo, algo, fill):
+    image = photo[::10, ::10].astype(np.float32)
+    image[0, 0] = fill
+    result = meanseg.segment(image, algo)
+    mean = image[result.labels == 1].mean(axis=0, dtype=float)
+    assert result.segments[0].mean == pytest.approx(mean)
+    assert result.segments[0].color == "#" + np.uint8(mean + 0.5).tobytes().hex()
+
+
+def test_segments_are_a_sequence(photo):
+    segments = meanseg.segment(photo).segments
+    assert segments[1:3] == list(segments)[1:3] == [segments[1], segments[2 - len(segments)]]
+
+
+def test_the_automatic_bandwidth_of_tiny_values():
+    assert meanseg.cluster(np.array([1, 1, 9]) * 1e-200).labels.tolist() == [1, 1, 2]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from commands import files_in, pixels_of, records, run
 
 import meanseg
@@ -115,3 +116,35 @@ def test_a_palette_of_format_1_still_opens():
     result = meanseg.segment(colours, palette=STORED / "palette-format-1.json")
     assert result.labels.tolist() == [[1, 2, 3, 1]]
     assert [segment.color for segment in result.segments] == ["#fa0a0a", "#0a0afa", "#808080"]
+
+
+@pytest.mark.parametrize("algo", ["alpha", "pams"])
+@pytest.mark.parametrize("space", ["rgb", "yuv", "lab"])
+@pytest.mark.parametrize("count", [1, 2])
+def test_depth_does_not_change_a_colours_label(halves, algo, space, count):
+    copies = [halves[0], halves[0] * np.uint16(257)]
+    palette = meanseg.fit_palette(copies[:count], algo, space=space, bandwidth=8)
+    shallow, deep = (meanseg.segment(copy, palette=palette) for copy in copies)
+    assert (shallow.labels == deep.labels).all()
+    assert [count * s.pixels for s in deep.segments] == [s.pixels for s in palette.classes]
+
+
+def test_other_units_are_refused_until_a_range_is_given(halves):
+    palette, floats = meanseg.fit_palette(halves), halves[0] / 100
+    with pytest.raises(meanseg.InputError, match="--range"):
+        meanseg.segment(floats, palette=palette)
+    labels = meanseg.segment(floats, palette=palette, range=(0, 2.55)).labels
+    assert (labels == meanseg.segment(halves[0], palette=palette).labels).all()
+
+
+def test_an_odd_picture_fails_alone_in_a_shared_batch(save):
+    tifffile.imwrite("five.tif", np.zeros((5, 20, 20), np.uint8), planarconfig="separate")
+    odd, *others = records("five.tif", save("a.png"), save("b.png"), "--shared", code=1)
+    assert "5 bands" in odd["error"]
+    assert all(record["segments"] for record in others)
+
+
+@pytest.mark.parametrize("images", ["a.png", np.zeros((4, 4, 3)), []])
+def test_a_palette_takes_a_list_of_pictures(images):
+    with pytest.raises(meanseg.UsageError):
+        meanseg.fit_palette(images)

@@ -100,6 +100,8 @@ def fit_palette(
     """
     settings, crew = Settings.checked(algo, **options), Crew.of(threads, progress)
     settings.check_shareable()
+    if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
+        raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
     reading = Reading(None, bands, range, background, max_pixels)
     parts = Parts([Part(partial(_pictures, image, reading)) for image in images], crew, crew)
     if not parts.parts:
@@ -108,7 +110,13 @@ def fit_palette(
 
 
 def _pictures(image: Any, reading: Reading) -> Iterable[Picture]:
-    return read_pages(image, reading) if is_path(image) else [read_picture(image, reading)]
+    if not is_path(image):
+        yield read_picture(image, reading)
+        return
+    try:
+        yield from read_pages(image, reading)
+    except InputError as error:
+        raise InputError(f"{image}: {error}") from error
 
 
 def cluster(

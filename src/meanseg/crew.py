@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
 from meanseg.errors import UsageError
@@ -67,9 +68,9 @@ class Crew:
     @classmethod
     def of(cls, threads: int | None = None, progress: Progress | None = None) -> Crew:
         """From a caller's options: by default all cores, and no reports."""
-        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise UsageError(f"threads must be a whole number of 1 or more, not {threads!r}")
-        return cls(threads or core_count(), progress or _ignore)
+        return cls(int(threads or core_count()), progress or _ignore)
 
     def map(
         self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None

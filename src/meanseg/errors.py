@@ -13,6 +13,10 @@ class InputError(MeansegError, ValueError):
     """One input cannot be read or segmented. The command does the rest and exits with 1."""
 
 
+class NoValidPixel(InputError):
+    """A picture was read, and all of it is left out."""
+
+
 class OutputError(MeansegError):
     """The results of one input cannot be written, or would replace something else."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -29,9 +30,9 @@ class _Limits(NamedTuple):
     def allow(self, value: object) -> bool:
         if isinstance(value, bool) or not isinstance(value, Integral if self.whole else Real):
             return False
-        number = float(value)
-        in_range = self.low <= number <= self.high and not (self.above and number == self.low)
-        return math.isfinite(number) and in_range
+        number: Any = value
+        high = min(self.high, sys.maxsize if self.whole else sys.float_info.max)
+        return bool(self.low <= number <= high and not (self.above and number == self.low))
 
     def __str__(self) -> str:
         text = "a whole number" if self.whole else "a finite number"
@@ -54,8 +55,8 @@ _LIMITS = {
     "seed": _Limits(0, whole=True),
     "spatial": _Limits(1, 1000),
     "detail": _Limits(0, 1),
-    "k": _Limits(1, whole=True),
-    "min_size": _Limits(1, whole=True),
+    "k": _Limits(1, 10**12, whole=True),
+    "min_size": _Limits(1, 10**12, whole=True),
 }
 _CHOICES = {"space": SPACES, "kernel": KERNELS}
 RIVALS = (("h", "bandwidth"), ("k", "detail"))
@@ -127,6 +128,7 @@ class Settings:
     k: int | None = None
     connected: bool = False
     min_size: int | None = None
+    """0 leaves it to the picture's size."""
 
     @classmethod
     def checked(cls, algo: str = "alpha", **options: Any) -> Settings:
@@ -134,7 +136,7 @@ class Settings:
         method = find_method(algo)
         takes = method.options | FOR_ALL
         given = {name: value for name, value in options.items() if value is not None}
-        for name in sorted(given.keys() - takes):
+        if name := min(given.keys() - takes, default=None):
             users = [other for other, row in METHODS.items() if name in row.options]
             remedy = f"leave it out, or use {', '.join(users)}" if users else "no method does"
             raise UsageError(f"{algo} does not take {flag(name)}: {remedy}")

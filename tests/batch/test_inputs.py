@@ -1,10 +1,13 @@
 """Which files a batch takes, and what it calls their results."""
 
 import os
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from commands import files_in, records, results_of, run
+import tifffile
+from commands import MEANSEG, files_in, records, results_of, run
 
 
 def sources(*arguments, **options):
@@ -60,7 +63,7 @@ def test_names_are_shown_as_text(save):
 def test_clashing_names_are_told_apart_and_kept(save):
     names = ["x/a.jpg", "y/a.jpg", "x/b.jpg", "x/b.png"]
     run("segment", *map(save, names), "-o", "out")
-    expected = results_of("x/a", "y/a", "b.jpg", "b.png")
+    expected = results_of("x/a", "y/a", "x/b.jpg", "x/b.png")
     assert files_in("out") == expected
     for name in names:
         run("segment", name, "-o", "out")
@@ -71,3 +74,32 @@ def test_a_newcomer_does_not_rename_earlier_results(save):
     run("segment", save("in/a.jpg").parent, "-o", "out")
     run("segment", save("in/a.png").parent, "-o", "out")
     assert files_in("out") == results_of("a", "a.png")
+
+
+@pytest.mark.parametrize("force", [[], ["--force"]])
+def test_no_two_inputs_share_a_name(save, photo, force):
+    tifffile.imwrite("s.tif", [photo[:9, :9]] * 2, photometric="rgb")
+    run("segment", "s.tif", *map(save, ["s.page002.png", "a.jpg", "a.JPG"]), "-o", "out", *force)
+    expected = results_of("s.page001", "s.page002", "s.page002.png", "a.jpg", "a.JPG")
+    assert files_in("out") == expected
+
+
+def test_folders_that_clash_are_mirrored_whole(save):
+    for name in ("x/a.png", "x/b.png", "y/a.png", "y/sub/c.png", "z/d.png"):
+        save(name)
+    run("segment", "x", "y", "z", "-o", "out")
+    assert files_in("out") == results_of("x/a", "x/b", "y/a", "y/sub/c", "d")
+
+
+def test_namesakes_do_not_share_a_mask(save):
+    for name in ("in/a.png", "in/sub/a.png", "masks/a.png"):
+        save(name, np.full((4, 4), 255, np.uint8))
+    done, failed = records("in/a.png", "in/sub/a.png", "--mask", "masks", code=1)
+    assert "segments" in done
+    assert "masks/sub/a.*" in failed["error"]
+
+
+def test_an_empty_argument_is_not_the_working_directory(save):
+    save("a.png")
+    done = subprocess.run([MEANSEG, "segment", ""], capture_output=True, check=False)
+    assert (done.returncode, files_in(".")) == (2, ["a.png"])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from commands import MEANSEG, files_in, pixels_of, records, results_of, run
 
 import meanseg
@@ -179,3 +180,61 @@ def test_heavy_items_do_not_run_together():
     loads = [0.6, 0.6, 0.1, 1, 0.3, 0.3, 0.3, 0.9] * 20
     assert list(Crew(4).map(work, loads, lambda load: load)) == loads
     assert max(seen) <= 1
+
+
+@pytest.mark.parametrize(
+    "option", [("segment", "--csv"), ("compare", "--figure"), ("entropy", "--figure")]
+)
+def test_a_forgotten_name_does_not_cost_a_photo(save, option):
+    before = save("a.jpg").read_bytes()
+    assert "overwrite the picture" in run(*option, "a.jpg", save("b.jpg"), code=2).stderr
+    assert Path("a.jpg").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "line", ["compare f.png", "compare f.jpg", "compare f.tif", "entropy f.png", "entropy f.jpg"]
+)
+def test_a_figure_replaces_an_earlier_one(save, line):
+    command, name = line.split()
+    run(command, save("a.png"), "--figure", name)
+    before = Path(name).read_bytes()
+    run(command, save("b.png"), "--figure", name)
+    assert Path(name).read_bytes() != before
+
+
+def test_a_table_replaces_no_record_and_survives_a_failed_run(save):
+    run("segment", save("a.png"), "-o", "out", "--csv", "out/all.csv")
+    before = contents("out")
+    run("segment", "a.png", "-o", "out", "--csv", "out/a.json", code=2)
+    run("segment", "a.png", "-o", "out", "--csv", "a.png/all.csv", code=2)
+    run("segment", "typo.png", "--csv", "out/all.csv", code=1)
+    assert contents("out") == before
+
+
+@pytest.mark.parametrize("options", [[], ["--stream"], ["--shared"]])
+def test_blank_pages_stop_no_others_and_leave_nothing_stale(here, options):
+    def pages(*values):
+        stack = np.float32(values)[:, None, None] * np.ones((20, 20), np.float32)
+        tifffile.imwrite("s.tif", stack.squeeze(), photometric="minisblack")
+        records("s.tif", "-o", "out", *options, code=int(np.isnan(values).any()))
+        return [path.name for path in sorted(Path("out").glob("s.*json"))]
+
+    assert len(pages(1, 2, 3, 4)) == 4
+    assert pages(np.nan, 2, 3) == ["s.page002.json", "s.page003.json"]
+    assert pages(1) == ["s.json"]
+
+
+def test_a_palette_is_not_lost_to_a_picture_of_its_name(save):
+    run("segment", save("palette.png"), "-o", "out")
+    run("segment", "palette.png", "-o", "out", "--shared", "--force")
+    run(
+        "segment",
+        save("x/palette.png"),
+        "-o",
+        "out",
+        "--palette",
+        "out/palette.json",
+        "--force",
+        code=1,
+    )
+    assert meanseg.load_palette("out/palette.json").classes

@@ -13,9 +13,11 @@ import rasterio
 import tifffile
 from commands import MEANSEG, files_in, pixels_of, records, run
 from distributed import Client
+from PIL import Image
 
 import meanseg
 from meanseg.batch import run as batch
+from meanseg.batch.cluster import connect
 from meanseg.io import tiles
 
 
@@ -62,9 +64,16 @@ def test_the_georeference_and_empty_windows(scene):
         file.write(bands)
     assert_as_in_memory()
     with rasterio.open("streamed/a.mean.tif") as file:
-        assert (file.crs, file.transform, file.nodata) == (*place.values(), 0)
-        colours = np.array([file.colormap(1)[i][:3] for i in range(256)])[file.read(1)]
-    assert (colours == meanseg.segment("a.tif").render()[..., :3]).all()
+        assert (file.crs, file.transform) == tuple(place.values())
+    assert (pixels_of("streamed/a.mean.tif") == meanseg.segment("a.tif").render()).all()
+
+
+@pytest.mark.parametrize("h", [20, 2])
+def test_the_streamed_render_opens_in_pillow(scene, h):
+    tifffile.imwrite("a.tif", scene, tile=(128, 128))
+    run("segment", "a.tif", "-o", "out", "--stream", "--h", h)
+    render = Image.open("out/a.mean.tif").convert("RGB")
+    assert np.array_equal(render, meanseg.segment(scene, h=h).render())
 
 
 def test_large_files_stream_by_themselves_or_say_why_not(scene, monkeypatch):
@@ -118,6 +127,15 @@ def test_a_batch_survives_a_killed_worker(save, cluster):
         expected = meanseg.segment(path, connected=True).labels
         assert (pixels_of(f"out/{path.stem}.labels.png") == expected).all()
     assert len(files_in("out")) == 3 * len(names)
+
+
+def test_losing_the_last_worker_is_a_clear_error(cluster, monkeypatch):
+    monkeypatch.setattr("meanseg.batch.cluster._SECONDS_FOR_A_WORKER", 0.5)
+    with connect(cluster[0]) as pool:
+        for worker in cluster[1]:
+            worker.kill()
+        with pytest.raises(meanseg.MeansegError, match="has no worker"):
+            list(pool.map(abs, [1]))
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(save, monkeypatch):

@@ -52,7 +52,32 @@ class Cluster:
 
     def _submit(self, shipped: Any, item: object) -> Any:
         # Dask would take tuples and lists apart in search of tasks, so the item goes as bytes.
-        return self.client.submit(_call, shipped, pickle.dumps(item), pure=False)
+        return _Watched(self.client.submit(_call, shipped, pickle.dumps(item), pure=False), self)
+
+    def wait_for_a_worker(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except TimeoutError as error:
+            raise MeansegError(
+                f"{self.address} has no worker: start one with `dask worker {self.address}`"
+            ) from error
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A future that does not wait for ever once the last worker is gone."""
+
+    future: Any
+    cluster: Cluster
+
+    def result(self) -> Any:
+        while True:
+            try:
+                return self.future.result(timeout=_SECONDS_FOR_A_WORKER)
+            except TimeoutError:
+                if self.future.done():  # The work itself timed out, or it ended just now.
+                    return self.future.result()
+                self.cluster.wait_for_a_worker()
 
 
 def _call(work: Callable[[T], R], item: bytes) -> R:
@@ -77,23 +102,19 @@ def connect(address: str) -> Iterator[Cluster]:
             "and give its address, such as tcp://HOST:8786"
         ) from error
     with client:
-        _check_workers(client, address)
-        yield Cluster(client, address)
+        cluster = Cluster(client, address)
+        cluster.wait_for_a_worker()
+        _check_versions(client)
+        yield cluster
 
 
-def _check_workers(client: Any, address: str) -> None:
+def _check_versions(client: Any) -> None:
     def version() -> str | None:  # A local function travels by value, so it needs no meanseg.
         try:
             return str(__import__("meanseg").__version__)
         except ImportError:
             return None
 
-    try:
-        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-    except TimeoutError as error:
-        raise MeansegError(
-            f"{address} has no worker: start one with `dask worker {address}`"
-        ) from error
     for worker, found in client.run(version).items():
         if found != meanseg.__version__:
             raise MeansegError(f"the worker {worker} needs meanseg {meanseg.__version__} installed")

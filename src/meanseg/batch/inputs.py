@@ -25,6 +25,13 @@ class Input:
     within: PurePath
     """Its path below that folder; for a file given by itself, its name."""
     problem: str | None = None
+    outer: int = 0
+    """How many more of its folders it takes to tell it from another input of the run."""
+
+    @property
+    def depth(self) -> int:
+        """The number of folders that its results and its mask must mirror."""
+        return len(self.within.parent.parts) + self.outer
 
     def reading(self, reading: Reading) -> Reading:
         """`reading` for this input: with its own mask out of a folder of them.
@@ -42,7 +49,8 @@ class Input:
         if not given.is_dir():
             return given
         folders = [part for part in self.path.parent.parts if part not in (self.path.anchor, "..")]
-        for start in range(len(folders) - len(self.within.parent.parts) + 1):
+        innermost = max(len(folders) - self.depth, 0)
+        for start in range(innermost + 1):
             found = _by_stem(given.joinpath(*folders[start:])).get(self.path.stem, [])
             found = [path for path in found if not path.samefile(self.path)]
             found = [path for path in found if path.name == self.path.name] or found
@@ -50,7 +58,8 @@ class Input:
                 raise InputError(f"its {what} could be {found[0]} or {found[1]}: keep one")
             if found:
                 return found[0]
-        raise InputError(f"it has no {what}: looked for {given / self.within.with_suffix('.*')}")
+        wanted = given.joinpath(*folders[innermost:], self.path.stem)
+        raise InputError(f"it has no {what}: looked for {wanted}.*")
 
 
 def find_inputs(paths: Iterable[Path]) -> list[Input]:
@@ -67,7 +76,25 @@ def find_inputs(paths: Iterable[Path]) -> list[Input]:
             inputs.setdefault(os.path.join(_real(item.path.parent), item.path.name), item)  # noqa: PTH118
     if not inputs:
         raise InputError("stdin named no path")
-    return list(inputs.values())
+    return _told_apart(list(inputs.values()))
+
+
+def _told_apart(inputs: list[Input]) -> list[Input]:
+    """Where two given folders, or the folders of two given files, hold the same name, all that
+    comes from them is known by its path from the folder that they share."""
+    roots = [Path(os.path.abspath(item.path)).parts[: -len(item.within.parts)] for item in inputs]  # noqa: PTH100
+    holders: dict[tuple[PurePath, str], set[tuple[str, ...]]] = {}
+    for item, root in zip(inputs, roots, strict=True):
+        if not item.problem:
+            holders.setdefault((item.within.parent, item.within.stem), set()).add(root)
+    clashing = {root for found in holders.values() if len(found) > 1 for root in found}
+    if not clashing:
+        return inputs
+    shared = len(Path(os.path.commonpath([Path(*root) for root in clashing])).parts)
+    return [
+        replace(item, outer=len(root) - shared) if root in clashing else item
+        for item, root in zip(inputs, roots, strict=True)
+    ]
 
 
 def check_exists(option: str, path: Path | None) -> None:
@@ -84,7 +111,9 @@ def _with_stdin(paths: Iterable[Path]) -> Iterator[Path]:
         if str(path) != "-":
             yield path
             continue
-        listing = sys.stdin.buffer.read().removeprefix("\N{BYTE ORDER MARK}".encode())
+        listing = (sys.stdin.buffer.read() if sys.stdin else b"").removeprefix(
+            "\N{BYTE ORDER MARK}".encode()
+        )
         lines = listing.split(b"\0") if b"\0" in listing else listing.splitlines()
         yield from (Path(os.fsdecode(line)) for line in lines if line.strip())
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +13,16 @@ from meanseg.batch.request import Report, Request, Task
 from meanseg.core.engine import apply_palette, segment_picture
 from meanseg.core.result import Outcome
 from meanseg.crew import Crew, Pool
-from meanseg.errors import MeansegError
+from meanseg.errors import MeansegError, NoValidPixel, OutputError
 from meanseg.io.outputs import writers
 from meanseg.io.read import read_pages
 from meanseg.picture import Picture
 
 if TYPE_CHECKING:
     from meanseg.io.tiles import TiledPicture
+
+MAX_SEGMENTS = 4_000_000
+"""Each takes about a kilobyte of memory while its record is written."""
 
 
 def cause_of(error: Exception) -> str:
@@ -53,13 +55,28 @@ class _Job:
         task = self.task
         numbers: list[int | None] = [None] if task.pages == 1 else [*range(1, task.pages + 1)]
         done = {number: self._finished(number) for number in numbers}
-        if all(done.values()):
+        kept, blank = {number for number in numbers if done[number]}, None
+        if len(kept) == len(numbers):
             yield from filter(None, done.values())
         else:
-            for page in self._pages():
-                yield done[page.page] or self._segment(page)
-                del page  # It must not outlive the decoding of the next.
-        self._retire_other_pages()
+            try:
+                for page in self._pages():
+                    try:
+                        yield done[page.page] or self._segment(page)
+                        kept.add(page.page)
+                    except (
+                        NoValidPixel
+                    ) as error:  # A streamed page is not known to be blank before.
+                        blank = f"no valid pixel on page {page.page}" if page.page else str(error)
+                    del page  # It must not outlive the decoding of the next.
+            except NoValidPixel as error:
+                blank = str(error)
+        for number in task.earlier_pages - kept if kept else ():
+            with self._claim(number) as claim:
+                if claim.is_ours:  # An earlier version of the source had this page.
+                    claim.retire()
+        if blank:
+            yield Report(task.source, error=blank)
 
     def _pages(self) -> Iterator[Picture | TiledPicture]:
         if not self.task.is_streamed:
@@ -113,6 +130,11 @@ class _Job:
     def _record(
         self, picture: Picture | TiledPicture, outcome: Outcome, seconds: float
     ) -> dict[str, Any]:
+        if len(outcome.segments) > MAX_SEGMENTS:
+            raise OutputError(
+                f"{len(outcome.segments):,} segments are too many for a record, which lists up to "
+                f"{MAX_SEGMENTS:,}: absorb the small ones with --min-size"
+            )
         reading = self.task.reading
         mask = reading.mask and ledger.locate(reading.mask, self.task.base.parent)
         how = {"bands": reading.bands, "mask": mask, "background": reading.background}
@@ -132,20 +154,3 @@ class _Job:
             "seconds": round(seconds, 6),
             "segments": [segment.as_json() for segment in outcome.segments],
         }
-
-    def _retire_other_pages(self) -> None:
-        """Remove what an earlier version of the source, with other pages, has left."""
-        pages = self.task.pages
-        if pages > 1:
-            self._retire(None)
-        for page in itertools.count(pages + 1 if pages > 1 else 1):
-            if not self._retire(page):
-                break
-
-    def _retire(self, page: int | None) -> bool:
-        if not ledger.owner_of(page_base(self.task.base, page)):
-            return False
-        with self._claim(page) as claim:
-            if claim.is_ours:
-                claim.retire()
-            return claim.is_ours

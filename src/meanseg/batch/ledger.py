@@ -26,7 +26,9 @@ FORMAT = 1
 RESULT_FILE = re.compile(
     r"([^/]+)\.(?:(?:labels|mean|overlay|mask\d+)\.(?:png|tif|npy)|geojson|json)", re.DOTALL
 )
+_RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)
 _LARGEST_HASHED = 2**28
+_ROWS_AT_A_TIME = 20_000
 
 
 def version_of(path: Path) -> str:
@@ -62,9 +64,13 @@ def owner_of(base: Path) -> Record | None:
     return read_record(_record_path(base)) or read_record(_journal_path(base))
 
 
-def marks(base: Path) -> set[str]:
-    """The names of the files of which at least one is there if the result `base` is."""
-    return {_record_path(base).name, _journal_path(base).name}
+def names_in(folder: Path) -> list[str]:
+    """The names in `folder` that may be results, whole or unfinished."""
+    try:
+        files = os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
+    return [match[1] or match[2] for match in map(_RECORD_OR_JOURNAL.fullmatch, files) if match]
 
 
 def is_result(path: Path) -> bool:
@@ -116,6 +122,17 @@ def _files_of(record: Record | None, base: Path) -> set[str]:
     return {match[0] for match in matches if match and match[0].startswith(f"{base.name}.")}
 
 
+def _in_pieces(record: Record) -> Iterator[str]:
+    """A line of JSON. One call on millions of segments would hold up Ctrl-C for seconds."""
+    rows = record["segments"]
+    before, _, after = json.dumps({**record, "segments": []}).partition('"segments": []')
+    yield before + '"segments": ['
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        text = json.dumps(rows[start : start + _ROWS_AT_A_TIME], allow_nan=False)[1:-1]
+        yield f", {text}" if start else text
+    yield f"]{after}\n"
+
+
 class Claim:
     """The sole right to the result `base`, held from before the work until after the JSON."""
 
@@ -163,7 +180,8 @@ class Claim:
     def commit(self, record: Record) -> Record:
         """Put the staged files in place of the old ones, and write the record last."""
         head = {"format": FORMAT, **record, "files": self._staged, "origin": vars(self._origin)}
-        self._draft(self._staged[-1]).write_text(json.dumps(head, allow_nan=False) + "\n")
+        with self._draft(self._staged[-1]).open("w") as file:
+            file.writelines(_in_pieces(head))
         self._swap()
         return head
 

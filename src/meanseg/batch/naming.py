@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import NamedTuple
 
 from meanseg.batch import ledger
 from meanseg.batch.inputs import Input
 
 DEFAULT_FOLDER = Path("meanseg-out")
 PALETTE = "palette"
+_PAGE = re.compile(r"(.+)\.page(\d{3,})", re.DOTALL)
+
+
+class Place(NamedTuple):
+    """Where an input's results go."""
+
+    base: Path
+    """Their path without its endings."""
+    pages: frozenset[int | None]
+    """The pages, of any source, that have results there already."""
 
 
 def page_base(base: Path, page: int | None) -> Path:
@@ -20,60 +32,84 @@ def page_base(base: Path, page: int | None) -> Path:
     return base if page is None else base.with_name(f"{base.name}.page{page:03}")
 
 
-def bases(inputs: Sequence[Input], folder: Path | None, reserved: Sequence[str] = ()) -> list[Path]:
-    """For each input, the path of its results without their endings. No two are the same.
+def places(inputs: Sequence[Input], folder: Path | None, reserved: Sequence[str]) -> list[Place]:
+    """A place for each input. No two are the same.
 
     An input keeps the name under which it has results already. The others take the shortest that
     tells them apart: the stem, then the whole file name, then with more and more of its folders.
     """
-    out, here = folder or DEFAULT_FOLDER, Path.cwd()
-    options = [_names(item, None if folder else here) for item in inputs]
-    chosen = _earlier_names(inputs, options, out)
-    taken = {name.casefold() for name in (*chosen.values(), *reserved)}
-    waiting = [i for i, item in enumerate(inputs) if i not in chosen and not item.problem]
-    for rank in range(max(map(len, options))):
+    existing, here = _Existing(folder or DEFAULT_FOLDER), None if folder else Path.cwd()
+    everything = [_names(item, here, item.depth - item.outer) for item in inputs]
+    wished = {name for names in everything for name in names}
+
+    def is_free(name: str) -> bool:
+        as_page = _PAGE.fullmatch(name)
+        return name not in reserved and not (as_page and as_page[1] in wished)
+
+    chosen: dict[int, str] = {}
+    for i, (item, names) in enumerate(zip(inputs, everything, strict=True)):
+        if earlier := next((n for n in names if existing.is_of(item, n) and is_free(n)), None):
+            chosen[i] = earlier
+    options = {
+        i: [*filter(is_free, _names(item, here, item.depth))]
+        for i, item in enumerate(inputs)
+        if i not in chosen and not item.problem
+    }
+    # Names that differ only in case come last, as some file systems take them for one.
+    for key in (str.casefold, str):
+        _assign(options, chosen, key)
+    names = [chosen.get(i, item.path.name) for i, item in enumerate(inputs)]
+    return [Place(existing.out / name, frozenset(existing.pages(name))) for name in names]
+
+
+def _assign(
+    options: dict[int, list[str]], chosen: dict[int, str], key: Callable[[str], str]
+) -> None:
+    """Give each input that has no name the first of its options that no other has or wants."""
+    taken = set(map(key, chosen.values()))
+    for rank in range(max(map(len, options.values()), default=0)):
         wishes = {
-            i: options[i][rank] for i in waiting if i not in chosen and rank < len(options[i])
+            i: names[rank] for i, names in options.items() if i not in chosen and names[rank:]
         }
-        demand = Counter(name.casefold() for name in wishes.values())
+        demand = Counter(map(key, wishes.values()))
         for i, name in wishes.items():
-            if demand[name.casefold()] == 1 and name.casefold() not in taken:
+            if demand[key(name)] == 1 and key(name) not in taken:
                 chosen[i] = name
-                taken.add(name.casefold())
-    # Whatever is left differs from another input only in case, so the file system tells them apart.
-    return [out / chosen.get(i, names[0]) for i, names in enumerate(options)]
+                taken.add(key(name))
 
 
-def _names(item: Input, here: Path | None) -> list[str]:
+def _names(item: Input, here: Path | None, depth: int) -> list[str]:
+    """Ever longer names, from those with `depth` folders, or with all that lie below `here`."""
     path = Path(os.path.abspath(item.path))  # noqa: PTH100 - Links keep their own names.
-    depth = len(item.within.parts) or 1
     if here and path.is_relative_to(here):
-        depth = len(path.parts) - len(here.parts) or 1
-    folders, stem = path.parts[1:-1], PurePath(path.name).stem
-    starts = range(len(folders) - depth + 1, -1, -1)
-    return ["/".join((*folders[start:], name)) for start in starts for name in (stem, path.name)]
+        depth = len(path.parts) - len(here.parts) - 1
+    folders = path.parts[1:-1]
+    starts = range(len(folders) - depth, -1, -1)
+    return ["/".join((*folders[i:], name)) for i in starts for name in (path.stem, path.name)]
 
 
-def _earlier_names(inputs: Sequence[Input], options: list[list[str]], out: Path) -> dict[int, str]:
-    @cache
-    def listing(below: str) -> frozenset[str]:
-        try:
-            return frozenset(os.listdir(out / below))  # noqa: PTH208
-        except OSError:
-            return frozenset()
+class _Existing:
+    """The results that the output folder seems to hold. Each folder is listed once."""
 
-    def is_its(item: Input, name: str) -> bool:
-        below = name.rpartition("/")[0]
-        if not listing(below):
-            return False
-        for base in (out / name, page_base(out / name, 1)):
-            owner = listing(below) & ledger.marks(base) and ledger.owner_of(base)
-            if owner and owner["origin"]["path"] == ledger.locate(item.path, base.parent):
-                return True
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self._listing = cache(self._list)
+
+    def pages(self, name: str) -> set[int | None]:
+        below, _, last = name.rpartition("/")
+        return self._listing(below).get(last, set())
+
+    def is_of(self, item: Input, name: str) -> bool:
+        for page in self.pages(name):
+            base = page_base(self.out / name, page)
+            if owner := ledger.owner_of(base):
+                return bool(owner["origin"]["path"] == ledger.locate(item.path, base.parent))
         return False
 
-    found = (
-        next((n for n in names if is_its(item, n)), None)
-        for item, names in zip(inputs, options, strict=True)
-    )
-    return {i: name for i, name in enumerate(found) if name}
+    def _list(self, below: str) -> dict[str, set[int | None]]:
+        found: dict[str, set[int | None]] = {}
+        for name in ledger.names_in(self.out / below):
+            found.setdefault(name, set()).add(None)
+            if as_page := _PAGE.fullmatch(name):
+                found.setdefault(as_page[1], set()).add(int(as_page[2]))
+        return found

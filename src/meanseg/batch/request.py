@@ -12,7 +12,7 @@ from meanseg.batch import ledger
 from meanseg.core.painting import Painter
 from meanseg.core.palette import Palette
 from meanseg.io.reading import Reading
-from meanseg.settings import Settings
+from meanseg.settings import Settings, flag
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,17 @@ class Request:
     painter: Painter | None = None
     """A faster painter than the palette's, for the batch that it was found in."""
     protected: frozenset[str] = frozenset()
-    """The real paths of inputs that are named like results."""
+    """The real paths of files that the run reads, and that results might be named like."""
+
+    @property
+    def obstacle(self) -> str | None:
+        """What among the options rules out streaming, if anything."""
+        settings = self.settings
+        needs = [f"--algo {settings.algo}"] if settings.method.family == "spatial" else []
+        needs += [flag(name) for name in ("connected", "min_size") if getattr(settings, name)]
+        needs += [f"--save {kind}" for kind in self.save if kind not in ("labels", "mean")]
+        needs += ["--truth"] if self.truth else []
+        return f"{needs[0]} needs the whole picture" if needs else None
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Task:
     reading: Reading
     truth: Path | None
     pages: int
+    earlier_pages: frozenset[int | None]
     load: float
     is_streamed: bool
     threads: int

@@ -39,9 +39,9 @@ class Batch:
     request: Request
     folder: Path | None
     crew: Crew
-    shared: bool = False
-    scheduler: str | None = None
-    notify: Callable[[str], None] = print
+    shared: bool
+    scheduler: str | None
+    notify: Callable[[str], None]
     _shares: dict[str, float] = field(default_factory=dict, init=False)
     _done: int = field(default=0, init=False)
     _stop: threading.Event = field(default_factory=threading.Event, init=False)
@@ -55,9 +55,9 @@ class Batch:
         return self.out / f"{naming.PALETTE}.json"
 
     def __iter__(self) -> Iterator[Report]:
-        bases = naming.bases(self.inputs, self.folder, [naming.PALETTE] * self.shared)
-        plan: Iterable[Task | Report] = map(self._plan, self.inputs, bases)
-        request = replace(self.request, protected=self._protected())
+        places = naming.places(self.inputs, self.folder, [naming.PALETTE] * self.shared)
+        plan: Iterable[Task | Report] = map(self._plan, self.inputs, places)
+        request = replace(self.request, protected=self.request.protected | self._protected())
         try:
             with self._pool() as pool:
                 if self.shared:
@@ -83,7 +83,7 @@ class Batch:
         real = (os.path.realpath(path) for path in given if path)
         return frozenset(path for path in real if ledger.RESULT_FILE.fullmatch(Path(path).name))
 
-    def _plan(self, item: Input, base: Path) -> Task | Report:
+    def _plan(self, item: Input, place: naming.Place) -> Task | Report:
         """Look at the header, to find what the input needs."""
         try:
             reading, header = item.reading(self.request.reading), peek(item.path)
@@ -98,10 +98,11 @@ class Batch:
         return Task(
             source=str(item.path),
             path=item.path.absolute(),
-            base=base.absolute(),
+            base=place.base.absolute(),
             reading=replace(reading, mask=reading.mask.absolute()) if reading.mask else reading,
             truth=truth,
             pages=header.pages,
+            earlier_pages=place.pages,
             load=load,
             is_streamed=is_streamed,
             threads=threads,

@@ -32,7 +32,8 @@ class SegmentTable:
     def write(self) -> None:
         means = [f"mean_{channel + 1}" for channel in range(self._channels)]
         with self._waiting:
-            write_csv(self._path, _COLUMNS + means + _PLACE * self._has_places, self._rows())
+            if means:  # With no picture done, an earlier table is worth more than a bare header.
+                write_csv(self._path, _COLUMNS + means + _PLACE * self._has_places, self._rows())
 
     def _rows(self) -> Iterator[list[object]]:
         self._waiting.seek(0)

@@ -27,21 +27,14 @@ from meanseg.io.reading import Reading
 from meanseg.io.tiles import TiledPicture
 from meanseg.io.write_tiff import TiledWriter, compress
 from meanseg.picture import Picture
-from meanseg.settings import flag
 from meanseg.spaces import BYTE_RANGE
-
-STREAMED_KINDS = ("labels", "mean")
 
 
 def obstacle(path: Path, reading: Reading, request: Request) -> str | None:
     """Why a file cannot be streamed as asked, from its header; None if it can."""
     settings = request.settings
-    needs = [f"--algo {settings.algo}"] if settings.method.family == "spatial" else []
-    needs += [flag(name) for name in ("connected", "min_size") if getattr(settings, name)]
-    needs += [f"--save {kind}" for kind in request.save if kind not in STREAMED_KINDS]
-    needs += ["--truth"] if request.truth else []
-    if needs:
-        return f"{needs[0]} needs the whole picture"
+    if reason := request.obstacle:
+        return reason
     if reason := tiles.obstacle(path, reading):
         return reason
     if settings.method.family == "ball" and not request.palette:
@@ -81,11 +74,11 @@ def stream(tiled: TiledPicture, request: Request, claim: Claim, pool: Pool, crew
         found = parts.fit(form, request.settings)
         painter, colours = found.painter(), found.segments.color_table()
 
-    # Up to 16 bits, the render is the labels' own tiles under a colour map.
-    is_mapped = painter.dtype.itemsize <= 2
+    # If none need be transparent, the render is the labels' own tiles under a colour map.
+    is_mapped = painter.dtype == np.uint8 and form.pixels == math.prod(tiled.shape)
     render = colours if "mean" in request.save and not is_mapped else None
     paint = partial(_paint, tiled, painter, render, form if palette else None, len(colours) - 1)
-    totals = np.zeros((len(colours), 1 + form.channels), np.int64)
+    totals = np.zeros((len(colours), form.columns), np.int64)
     drafts = claim.stage(f"{kind}.tif" for kind in request.save)
     with ExitStack() as stack:
         files = {}

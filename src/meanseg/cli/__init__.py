@@ -8,6 +8,9 @@ import io
 import os
 import sys
 
+_INTERRUPTED = 130
+_SECONDS_TO_STOP = 0.5
+
 
 def main() -> None:
     """Run the command named by `sys.argv`."""
@@ -17,11 +20,27 @@ def main() -> None:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has α, or an arrow.
+    if "" in sys.argv[1:]:  # As a path it would mean the working directory.
+        print("meanseg: an argument is empty: is a shell variable unset?", file=sys.stderr)
+        sys.exit(2)
     from meanseg.cli.app import app
 
     try:
         app(prog_name="meanseg")
     except OSError as error:  # Such as stdout on a full disk; inputs and results name their own.
         sys.exit(f"meanseg: {error}")
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            _leave_threads_behind()
+        raise
     finally:
         gc.freeze()
+
+
+def _leave_threads_behind() -> None:
+    """Give workers a moment to tidy up. What they leave, the next run clears from its journal."""
+    import threading
+
+    timer = threading.Timer(_SECONDS_TO_STOP, os._exit, [_INTERRUPTED])
+    timer.daemon = True
+    timer.start()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -22,22 +23,22 @@ def _console(*, stderr: bool) -> Console:
     from rich.console import Console
 
     # Strings are never markup, so a file's name can go anywhere. Style them with `rich.text.Text`.
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    width = None if os.isatty(2 if stderr else 1) else 200
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
 def show(*items: RenderableType) -> None:
     """Print results. Pass names through `printable` first; lines of text are never wrapped."""
-    if all(isinstance(item, str) for item in items):  # Rich would take a tenth of a batch's time.
-        with Bar.lifted():
-            print(*items, sep="\n", flush=True)
-        return
-    from rich.text import Text
+    if not all(isinstance(item, str) for item in items):  # Plain lines are far faster without Rich.
+        from rich.text import Text
 
-    console = _console(stderr=False)
+        console = _console(stderr=False)
+        with console.capture() as capture:
+            for item in items:
+                console.print(item, soft_wrap=isinstance(item, str | Text))
+        items = (capture.get().removesuffix("\n"),)
     with Bar.lifted():
-        for item in items:
-            console.print(item, soft_wrap=isinstance(item, str | Text))
+        print(*items, sep="\n", flush=True)
 
 
 def show_json(record: dict[str, Any]) -> None:
@@ -85,7 +86,7 @@ class Bar:
             progress.update(progress.task_ids[0], completed=share)
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty():
+        if os.isatty(2):
             self._timer.start()
         return self
 

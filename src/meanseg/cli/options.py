@@ -2,6 +2,9 @@
 
 import functools
 import inspect
+import os
+import signal
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -134,6 +137,9 @@ def command(**groups: dict[str, Any]) -> Callable[[Command], Command]:
             except MeansegError as error:
                 complain(str(error))
                 raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+            except BrokenPipeError:  # End as other tools do when their reader has gone.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise typer.Exit(128 + signal.SIGPIPE) from None
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         own = inspect.signature(function, eval_str=True).parameters.values()

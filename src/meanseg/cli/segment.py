@@ -75,6 +75,8 @@ def segment(
     request = _request(Settings.checked(algo, **method), Reading(**reading), _kinds(save), batch)
     if "palette" in batch:
         request = _with_palette(request, batch["palette"], algo, {**method, **batch})
+    if request.stream and request.obstacle:
+        raise UsageError(f"{request.obstacle}: leave out --stream")
     if output and output.exists() and not output.is_dir():
         raise UsageError(f"-o takes a folder, and {output} is a file")
 
@@ -107,8 +109,8 @@ def segment(
 
 def _kinds(given: list[str] | None) -> tuple[str, ...]:
     asked = {kind.strip() for text in given or ["labels,mean"] for kind in text.split(",")}
-    for kind in sorted(asked.difference(KINDS)):
-        raise UsageError(f"--save cannot write {kind!r}: choose among {', '.join(KINDS)}")
+    if unknown := asked.difference(KINDS):
+        raise UsageError(f"--save cannot write {min(unknown)!r}: choose among {', '.join(KINDS)}")
     if "geojson" in asked:
         from meanseg.io.geojson import require_rasterio
 
@@ -144,4 +146,5 @@ def _with_palette(request: "Request", path: Path, algo: str, given: dict[str, An
         raise UsageError(str(error)) from None
     method = {name: value for name, value in given.items() if name in options.METHOD}
     palette = palette.with_options(algo, **method)
-    return using(replace(request, reading=reading_for(palette, request.reading)), palette)
+    reading, protected = reading_for(palette, request.reading), frozenset({str(path.resolve())})
+    return using(replace(request, reading=reading, protected=protected), palette)

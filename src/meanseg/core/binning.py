@@ -62,8 +62,7 @@ def _is_dense(form: Form, settings: Settings) -> bool:
 
 def _suits_chromas(form: Form) -> bool:
     """Plain 8-bit colour. A large picture is surveyed faster through its distinct colours."""
-    is_plain = form.dtype == np.uint8 and form.channels == 3 and form.range == spaces.BYTE_RANGE
-    return is_plain and not DenseColours.suits(form)
+    return form.is_plain_bytes and form.channels == 3 and not DenseColours.suits(form)
 
 
 def _in_chromas(source: Source, _settings: Settings) -> Binned:

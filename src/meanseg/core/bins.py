@@ -27,7 +27,7 @@ _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
 
 def pixel_totals(samples: Samples, form: Form, *more: Rows) -> Rows:
     """For each sample: its pixel count, then its fixed-point channels and `more`, times that."""
-    totals: Rows = rows.weigh([form.fixed(samples.values), *more], samples.weights)
+    totals: Rows = rows.weigh([*form.fixed(samples.values), *more], samples.weights)
     return totals
 
 
@@ -136,7 +136,7 @@ class Cells:
 
     def points(self, summary: Summary) -> Points:
         """The mean of each cell."""
-        offsets = summary.totals[:, 1 + self.form.channels :] / summary.totals[:, :1]
+        offsets = summary.totals[:, self.form.columns :] / summary.totals[:, :1]
         one = 2.0 ** grid.offset_bits(self.form.pixels)
         # Offsets were rounded down, so half a unit more keeps each mean inside its cell.
         points: Points = (summary.keys + ((offsets + 0.5) / one - grid.SLACK)) * self.side

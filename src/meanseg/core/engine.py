@@ -11,11 +11,12 @@ from meanseg.core.fit import fit, resolve
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter, measure, spread
 from meanseg.core.palette import Palette
-from meanseg.core.pieces import Pieces, connect
+from meanseg.core.pieces import Pieces
 from meanseg.core.result import Result
 from meanseg.core.segments import Segments
 from meanseg.core.source import InMemory, Samples
 from meanseg.crew import Crew
+from meanseg.kernels.pieces import connect
 from meanseg.methods.protocol import SpatialMethod
 from meanseg.picture import Picture
 from meanseg.settings import Settings

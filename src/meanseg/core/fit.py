@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from meanseg import spaces
 from meanseg.core.binning import Binned, choose_binning
-from meanseg.core.bins import (
-    Labels,
-)
+from meanseg.core.bins import Labels
 from meanseg.core.climb import climb, coarsen
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from meanseg import spaces
 from meanseg.core.source import Samples, Source
-from meanseg.errors import InputError
+from meanseg.errors import InputError, NoValidPixel
 from meanseg.picture import Range
 
 _LARGEST_SAMPLE = 1e100
+_COARSEST_EXPONENT = -20
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,18 @@ class Form:
             low, high = float(values.min()), float(values.max())
         else:
             low, high = math.inf, -math.inf
-        if len(values) and max(-low, high) > _LARGEST_SAMPLE:
-            raise InputError(f"values beyond ±{_LARGEST_SAMPLE:g} are too large to cluster")
-        return cls(values.dtype, values.shape[1], samples.range, len(values), low, high)
+        form = cls(values.dtype, values.shape[1], samples.range, len(values), low, high)
+        if len(values) and max(-low, high, 1) * max(form.unit, 1) > _LARGEST_SAMPLE:
+            raise InputError(
+                f"values beyond ±{_LARGEST_SAMPLE:g}, as they are or scaled, are too large"
+            )
+        return form
 
     @classmethod
     def of_all(cls, source: Source) -> Form:
         forms = [form for form in source.map(cls.of) if form.pixels]
         if not forms:
-            raise InputError("it has no valid pixel")
+            raise NoValidPixel("the picture has no valid pixel")
         return reduce(add, forms)
 
     def __add__(self, other: Form) -> Form:
@@ -62,7 +66,7 @@ class Form:
         pixels = self.pixels + other.pixels
         if self.declared != other.declared:
             if not (self.range and other.range):
-                raise InputError("the pictures are in different units: give them one with --range")
+                raise InputError("pictures in different units cannot share a palette: give --range")
             return Form(np.dtype(float), channels, spaces.BYTE_RANGE, pixels, *spaces.BYTE_RANGE)
         dtype = np.promote_types(self.dtype, other.dtype)
         low, high = min(self.low, other.low), max(self.high, other.high)
@@ -100,27 +104,51 @@ class Form:
         return self.dtype.itemsize * self.channels
 
     @property
+    def is_plain_bytes(self) -> bool:
+        return self.dtype == np.uint8 and self.declared == spaces.BYTE_RANGE
+
+    @property
     def is_compact(self) -> bool:
         """Whether there can be no more than 2**24 distinct colours."""
         return self.pixel_bytes <= 3
 
     @property
-    def quantum(self) -> float:
-        """The unit of `fixed`: 1 for most integers, else as fine as sums in 64 bits allow."""
+    def quanta(self) -> list[float]:
+        """The units of `fixed`: 1 for most integers, else as fine as sums in 64 bits allow.
+
+        Beside a huge value, such as an untagged fill value, the others need further, finer words.
+        """
         _, bits = math.frexp(max(-self.low, self.high) * self.pixels)
         if self.dtype.kind != "f" and bits <= 62:
-            return 1.0
-        return 2.0 ** max(bits - 62, -1000)
+            return [1.0]
+        exponents = [max(bits - 62, -1000)]
+        while exponents[-1] > _COARSEST_EXPONENT:
+            exponents.append(exponents[-1] - 62 + self.pixels.bit_length())
+        return [2.0**exponent for exponent in exponents]
 
-    def fixed(self, values: NDArray[Any]) -> NDArray[np.int64]:
-        """Samples in fixed point, whose sums do not depend on their order."""
-        if self.dtype.kind == "f" or self.quantum != 1:
-            values = np.rint(np.multiply(values, 1 / self.quantum, dtype=np.float64))
-        return values.astype(np.int64)
+    @property
+    def columns(self) -> int:
+        """The width of a row of totals: the pixel count, and the sums of `fixed`."""
+        return 1 + self.channels * len(self.quanta)
+
+    def fixed(self, values: NDArray[Any]) -> list[NDArray[np.int64]]:
+        """Samples in fixed point, a word for each quantum, whose sums do not depend on order."""
+        quanta, words = self.quanta, []
+        if self.dtype.kind != "f" and quanta == [1]:
+            return [values.astype(np.int64)]
+        for quantum in quanta:
+            whole = np.rint(np.multiply(values, 1 / quantum, dtype=np.float64))
+            words.append(whole.astype(np.int64))
+            if quantum != quanta[-1]:
+                values = values - whole * quantum
+        return words
 
     def means(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Mean samples, from rows of a pixel count and the sums of `fixed`."""
-        means: NDArray[np.float64] = totals[:, 1 : 1 + self.channels] / totals[:, :1] * self.quantum
+        """Mean samples, from rows of totals."""
+        starts = range(1, self.columns, self.channels)
+        words = zip(starts, self.quanta, strict=True)
+        sums = sum(totals[:, i : i + self.channels] * quantum for i, quantum in words)
+        means: NDArray[np.float64] = sums / totals[:, :1]
         return means
 
     def convert(self, values: NDArray[Any], space: str) -> NDArray[np.float64]:

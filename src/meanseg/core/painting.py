@@ -43,7 +43,7 @@ def spread(labels: Labels, picture: Picture) -> Labels:
 
 def measure(labels: NDArray[np.integer[Any]], samples: Samples, form: Form, count: int) -> Rows:
     """The pixel count and fixed-point sums of labels 0 to `count`, given one for each sample."""
-    totals = np.zeros((count + 1, 1 + form.channels), np.int64)
+    totals = np.zeros((count + 1, form.columns), np.int64)
     if form.dtype == np.uint8:
         levels.total_by_label(samples.values, labels, totals)
         return totals

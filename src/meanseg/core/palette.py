@@ -23,11 +23,16 @@ from meanseg.methods import grid
 from meanseg.methods.protocol import Points
 from meanseg.picture import Range
 from meanseg.settings import Settings, flag
+from meanseg.spaces import BYTE_RANGE
 
 RangeOrigin = Literal["option", "depth", "data"]
 
 # Ball methods classify single colours. Cells this many halvings below the bandwidth hold one each.
 _BALL_HALVINGS = 20
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Palette:
     """As given with `bands`, if they were."""
     range: Range | None
     range_origin: RangeOrigin
+    is_8_bit: bool
+    """Whether it was found in plain bytes. Deeper pictures are then rounded to match them."""
     iterations: int
     converged: bool
     classes: tuple[Segment, ...]
@@ -70,6 +77,7 @@ class Palette:
             bands=bands,
             range=form.range,
             range_origin="option" if range_given else "depth" if form.declared else "data",
+            is_8_bit=form.is_plain_bytes,
             iterations=fit.iterations,
             converged=fit.converged,
             classes=tuple(fit.segments),
@@ -87,7 +95,9 @@ class Palette:
 
     def with_options(self, algo: str, **options: Any) -> Palette:
         """The palette under options given beside it, of which only `min_size` can apply."""
-        given = [flag(name) for name, value in options.items() if value and name != "min_size"]
+        given = [
+            flag(name) for name, value in options.items() if _is_given(value) and name != "min_size"
+        ]
         given += ["--algo"] * (algo not in (Settings.algo, self.settings.algo))
         if given:
             raise UsageError(f"the palette has settled the classes: leave out {given[0]}")
@@ -107,11 +117,22 @@ class Palette:
             raise InputError("it is in colour and the palette is grey: pick one band with --bands")
         # Floats are in the units that the batch had, wherever this picture's happen to lie.
         range_ = self.range if self.range_origin == "data" and not form.declared else form.range
+        if range_ != self.range and (range_ is None or (not self.range and range_ != BYTE_RANGE)):
+            raise InputError(
+                "it is in other units than the palette: say how they match with --range"
+            )
         return Painter(partial(self._paint, range_), self.labels.dtype)
+
+    def _levels(self, values: NDArray[Any], range_: Range | None) -> NDArray[Any]:
+        """Samples in 8-bit units, as bytes if and only if the palette's own were."""
+        if self.is_8_bit and values.dtype == np.uint8 and range_ == BYTE_RANGE:
+            return values
+        levels = spaces.convert(values, "rgb", range_)
+        return (levels.clip(0, 255) + 0.5).astype(np.uint8) if self.is_8_bit else levels
 
     def _paint(self, range_: Range | None, values: NDArray[Any], out: Labels) -> None:
         for chunk in chunks_of(values):
-            colours = spaces.convert(values[chunk], self.settings.space, range_)
+            colours = spaces.convert(self._levels(values[chunk], range_), self.settings.space, None)
             if colours.shape[1] < self.centres.shape[1]:
                 colours = colours.repeat(3, axis=1)
             numbers = self.cells.find(grid.locate(colours, self.side)[0])

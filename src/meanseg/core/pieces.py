@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,12 +75,6 @@ class Pieces:
         totals = totals_by(groups, self.totals, len(legend) + 1)
         labels = recolour(self.numbers, groups.astype(np.min_scalar_type(len(legend))), crew)
         return labels, Segments.of_palette(totals, self.form, legend)
-
-
-def connect(labels: NDArray[np.integer[Any]]) -> tuple[NDArray[np.int32], Classes]:
-    """The 4-connected pieces of equal label, and the label of each."""
-    numbers, owners = kernels.connect(labels)
-    return numbers, owners
 
 
 def _without_gaps(groups: Classes) -> Classes:

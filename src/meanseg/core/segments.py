@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ from meanseg.core.summary import Rows
 from meanseg.picture import Range
 
 _LOOKS_BLACK = 32
+_OUTLIERS = 0.005
+_ROWS_AT_A_TIME = 20_000
 
 
 def color_table(colors: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -86,23 +88,30 @@ class Segments:
         That is the data's own range, unless deep data would look black in it or leave it.
         """
         form, means = self.form, self.means[:, :3]
+        if form.dtype == np.uint8:
+            return spaces.BYTE_RANGE
+        # A few pixels far below the rest, such as fill values, must not turn the rest white.
+        lows = means.min(axis=1)
+        darkest = float(np.quantile(lows, _OUTLIERS, weights=self.pixels, method="inverted_cdf"))
+        brightest = float(means.max())
         black, white = form.range or spaces.BYTE_RANGE
-        darkest, brightest = (float(means.min()), float(means.max()))
         fits = form.range is not None or (darkest >= 0 and brightest <= 255)
-        if form.dtype == np.uint8 or (fits and (brightest - black) * form.unit >= _LOOKS_BLACK):
+        if fits and (brightest - black) * form.unit >= _LOOKS_BLACK:
             return black, white
-        if brightest <= form.low:
-            return (black, white) if fits else (form.low - abs(form.low), form.low + abs(form.low))
-        return form.low, brightest
+        low = max(form.low, darkest - (brightest - darkest) / 4)
+        if low < brightest:
+            return low, brightest
+        return (black, white) if fits else (low - abs(low), low + abs(low))
 
     def show(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         """n x C samples as 8-bit RGB: the first three bands, grey for one, no blue for two."""
         shown_range = self.shown_range
         shown = np.zeros((len(values), 3), np.uint8)
-        as_it_is = values.dtype == np.uint8 and shown_range == spaces.BYTE_RANGE
         for chunk in chunks_of(values):
             levels = values[chunk, :3]
-            if not as_it_is:  # fmax, unlike clip, also turns the NaN of a missing pixel into 0.
+            if (
+                values.dtype != np.uint8
+            ):  # fmax, unlike clip, also turns the NaN of a missing pixel into 0.
                 levels = np.fmin(np.fmax(spaces.convert(levels, "rgb", shown_range), 0), 255) + 0.5
             shown[chunk, : 2 if self.form.channels == 2 else 3] = levels
         return shown
@@ -117,19 +126,34 @@ class Segments:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: int) -> Segment:
-        return self._rows([range(len(self))[index]])[0]
+    @overload
+    def __getitem__(self, index: int) -> Segment: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Segment]: ...
+    def __getitem__(self, index: int | slice) -> Segment | list[Segment]:
+        if isinstance(index, slice):
+            return _rows(self._columns(), index)
+        return _rows(self._columns(), [range(len(self))[index]])[0]
 
     def __iter__(self) -> Iterator[Segment]:
-        return iter(self._rows(slice(None)))
+        columns = self._columns()
+        for start in range(0, len(self), _ROWS_AT_A_TIME):
+            yield from _rows(columns, slice(start, start + _ROWS_AT_A_TIME))
 
-    def _rows(self, which: slice | list[int]) -> list[Segment]:
-        digits = self.colors[which].tobytes().hex()
-        columns = [self.labels, self.pixels, self.pixels / self.pixels.sum(), self.means]
-        if self.centroids is not None and self.boxes is not None:
-            columns += [self.centroids, self.boxes]
-        rows = zip(*(column[which].tolist() for column in columns), strict=True)
-        return [
-            Segment(label, pixels, share, "#" + digits[6 * i : 6 * i + 6], *rest)
-            for i, (label, pixels, share, *rest) in enumerate(rows)
+    def _columns(self) -> list[NDArray[Any]]:
+        columns = [
+            self.labels,
+            self.pixels,
+            self.pixels / self.pixels.sum(),
+            self.colors,
+            self.means,
         ]
+        return columns + [place for place in (self.centroids, self.boxes) if place is not None]
+
+
+def _rows(columns: list[NDArray[Any]], which: slice | list[int]) -> list[Segment]:
+    rows = zip(*(column[which].tolist() for column in columns), strict=True)
+    return [
+        Segment(label, pixels, share, "#" + bytes(rgb).hex(), *rest)
+        for label, pixels, share, rgb, *rest in rows
+    ]

@@ -30,10 +30,10 @@ class Survey:
 
     @classmethod
     def of(cls, source: Source, form: Form, space: str = "rgb") -> Survey:
-        is_bytes, axes = form.dtype == np.uint8, spaces.axes(space, form.channels)
-        if is_bytes and space == "rgb":
+        axes = spaces.axes(space, form.channels)
+        if form.dtype == np.uint8 and space == "rgb":
             return cls(np.add.reduce([*source.map(_count_levels)]), np.array([form.unit]))
-        if is_bytes and space != "lab" and form.range == spaces.BYTE_RANGE:
+        if form.is_plain_bytes and space != "lab":
             low, widths = np.zeros(axes), np.ones(axes)
         else:
             limits = np.concatenate([*source.map(partial(_spans, form, space))], axis=None)
@@ -49,7 +49,7 @@ class Survey:
         shares = np.sqrt(self.counts)
         shares /= shares.sum(axis=1, keepdims=True)
         variances = (shares * (_BINS - (shares @ _BINS)[:, None]) ** 2).sum(axis=1)
-        return math.sqrt((variances * self.widths**2).sum() / len(variances))
+        return math.hypot(*np.sqrt(variances / len(variances)) * self.widths)
 
     @property
     def entropy(self) -> list[float]:

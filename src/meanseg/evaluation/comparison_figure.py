@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from meanseg.evaluation.comparison import Entry
-from meanseg.io.files import replacing
+from meanseg.io.files import figure_exif, replacing
 
 _SIDE, _GAP, _LINE = 480, 12, 26
 _WRONG = (220, 30, 40)
@@ -54,7 +54,8 @@ def panel(title: str, entries: Sequence[Entry]) -> Image.Image:
 def save(path: Path, panels: Sequence[Image.Image]) -> None:
     """Write the panels one below another."""
     with replacing(path) as draft:
-        iio.imwrite(draft, np.vstack([np.asarray(one) for one in panels]), plugin="pillow")
+        sheet = np.vstack([np.asarray(one) for one in panels])
+        iio.imwrite(draft, sheet, plugin="pillow", exif=figure_exif())
 
 
 def _spread(side: int, longest: int) -> NDArray[np.intp]:

@@ -6,12 +6,14 @@ import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from meanseg.evaluation.entropy import Histograms
-from meanseg.io.files import replacing
+from meanseg.io.files import figure_exif, replacing
+from meanseg.io.reading import looks_like_image
 
 _MOST_IN_LEGEND = 10
 _LONGEST_TITLE = 50
@@ -26,7 +28,9 @@ def save(path: Path, pictures: Sequence[tuple[str, Histograms]]) -> None:
         _plot(figure.add_subplot(rows, columns, number), title, histograms)
     with replacing(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in any script is fine.
-        figure.savefig(draft, dpi=120)
+        is_picture = looks_like_image(path)
+        marked: dict[str, Any] = {"pil_kwargs": {"exif": figure_exif()}} if is_picture else {}
+        figure.savefig(draft, dpi=120, **marked)
 
 
 def _plot(axes: Axes, title: str, histograms: Histograms) -> None:

@@ -22,6 +22,7 @@ from meanseg.kernels.rows import table_of
 from meanseg.settings import Settings
 
 FORMAT = 1
+_KIND = "meanseg palette"
 
 
 def to_json(palette: Palette) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def to_json(palette: Palette) -> dict[str, Any]:
     table = np.column_stack([palette.cells.keys(), palette.labels])
     return {
         "format": FORMAT,
-        "kind": "meanseg palette",
+        "kind": _KIND,
         "algo": palette.settings.algo,
         "space": palette.settings.space,
         "channels": palette.channels,
@@ -38,6 +39,7 @@ def to_json(palette: Palette) -> dict[str, Any]:
         "range": palette.range,
         "range_origin": palette.range_origin,
         "parameters": palette.settings.parameters(),
+        "is_8_bit": palette.is_8_bit,
         "iterations": palette.iterations,
         "converged": palette.converged,
         "classes": [{**segment.as_json(), "centre": centre} for segment, centre in classes],
@@ -55,7 +57,9 @@ def load_palette(path: StrPath) -> Palette:
     """Read a palette's file."""
     try:
         stored = json.loads(Path(path).read_bytes())
-        if stored["kind"] == "meanseg palette" and stored["format"] == FORMAT:
+        if stored["kind"] != _KIND:
+            raise ValueError
+        if stored["format"] == FORMAT:
             return _from_json(stored)
         cause = f"it has format {stored['format']}, which needs a newer meanseg"
     except OSError as error:
@@ -81,7 +85,7 @@ def reading_for(palette: Palette, reading: Reading) -> Reading:
 
 def _from_json(stored: dict[str, Any]) -> Palette:
     parameters = dict(stored["parameters"])
-    bandwidth = parameters.pop("bandwidth")
+    bandwidth = float(parameters.pop("bandwidth"))
     settings = replace(Settings.checked(stored["algo"], **parameters), bandwidth=bandwidth)
     reading = Reading(bands=stored["bands"], range=stored["range"])
     classes = tuple(
@@ -95,6 +99,7 @@ def _from_json(stored: dict[str, Any]) -> Palette:
         bands=reading.bands,
         range=reading.range,
         range_origin=stored["range_origin"],
+        is_8_bit=bool(stored["is_8_bit"]),
         iterations=int(stored["iterations"]),
         converged=bool(stored["converged"]),
         classes=classes,

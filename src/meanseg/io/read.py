@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.errors import InputError
+from meanseg.errors import InputError, NoValidPixel
 from meanseg.io.develop import Valid, develop, restricted
 from meanseg.io.formats import arrays, open_pages
 from meanseg.io.formats.frame import Bands, Frame, Page, check_size
@@ -25,10 +25,6 @@ from meanseg.io.reading import MAX_PIXELS, Reading, StrPath
 from meanseg.picture import Picture
 
 PLAIN = Reading()
-
-
-class NoValidPixel(InputError):
-    """A picture was read, and all of it is left out."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +73,8 @@ def read_picture(source: Any, reading: Reading = PLAIN, *, page: int | None = No
     if isinstance(source, Picture):
         return source
     if isinstance(source, np.ndarray) or not is_path(source):
+        if page not in (None, 1):
+            raise InputError(f"there is no page {page}: only a file can have several")
         frame = _frame_in_memory(source, reading.bands)
         height, width, channels = frame.samples.shape
         check_size(width, height, channels * frame.samples.itemsize, reading.max_pixels)

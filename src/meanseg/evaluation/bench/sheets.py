@@ -52,7 +52,7 @@ def sheet_of(standings: Standings, title: str) -> Sheet:
             cells.append(Cell("" if row.wins is None else f"{row.wins / len(row.trials):.0%}"))
         rows.append(cells)
     headings = ["Method", *HEADINGS.values(), *["Wins"] * is_sweep]
-    notes = ["Mean ± deviation over images. Lower is better for MAE and VI, higher for the others."]
+    notes = ["Mean ± deviation over images. Higher scores are better, but for MAE and VI."]
     return Sheet(title, headings, rows, [*notes, *(_sweep_notes(standings) if is_sweep else ())])
 
 
