@@ -5,11 +5,15 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from meanseg.errors import UsageError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -82,13 +86,8 @@ class Crew:
         if self.threads == 1:
             yield from map(work, items)
             return
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(self.threads)
-        try:
+        with _threads(self.threads) as pool:
             yield from in_order(lambda item: pool.submit(work, item), items, 4 * self.threads, load)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def stage(self, start: float, end: float) -> Crew:
         """The crew for the part of a job between two shares of its progress."""
@@ -100,6 +99,22 @@ class Crew:
         return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
     def split(self, work: Callable[[slice], R], count: int, least: int = 1) -> list[R]:
-        """Run `work` on each of the `spans`; a single span starts no thread."""
-        spans = self.spans(count, least)
-        return [work(spans[0])] if len(spans) == 1 else list(self.map(work, spans))
+        """Run `work` on each of the `spans`, the first of them in this thread."""
+        first, *others = self.spans(count, least)
+        if not others:
+            return [work(first)]
+        with _threads(len(others)) as pool:
+            futures = [pool.submit(work, span) for span in others]
+            return [work(first), *(future.result() for future in futures)]
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[Executor]:
+    """A pool that nobody waits for at the end, so that an error or Ctrl-C gets out at once."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

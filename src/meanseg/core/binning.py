@@ -57,7 +57,7 @@ def choose_binning(
 
 
 def _is_dense(form: Form, settings: Settings) -> bool:
-    return form.is_compact and form.dtype == np.uint8 and settings.space == "rgb"
+    return form.dtype == np.uint8 and form.channels == 3 and settings.space == "rgb"
 
 
 def _suits_chromas(form: Form) -> bool:

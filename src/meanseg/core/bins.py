@@ -86,8 +86,8 @@ class DenseColours(Colours):
     def _table(self) -> tuple[NDArray[np.uint32], int]:
         """A colour's place is its key in `Colours`."""
         width = self.form.pixel_bytes
-        places = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
-        return places.astype(np.uint32), 256**width
+        shares = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
+        return levels.places_of(shares.astype(np.uint32)), 256**width
 
 
 class Chromas:
@@ -148,7 +148,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class DenseCells:
-    """The same cells as `Cells`, ten times faster, for 8-bit channels as they are."""
+    """The same cells as `Cells`, ten times faster, for three 8-bit channels as they are."""
 
     form: Form
     places: NDArray[np.uint32]
@@ -161,12 +161,10 @@ class DenseCells:
         ranks = np.zeros(256, np.uint32)
         (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
         across = int(ranks[-1]) + 1
-        if across**form.channels > _DENSE_CELLS:
+        if across**3 > _DENSE_CELLS:
             return None
-        strides = [
-            [across ** (form.channels - 1 - c) if c < form.channels else 0] for c in range(3)
-        ]
-        return cls(form, ranks * np.array(strides, np.uint32), across**form.channels)
+        shares = ranks * np.array([[across**2], [across], [1]], np.uint32)
+        return cls(form, levels.places_of(shares), across**3)
 
     def summarise(self, samples: Samples) -> Summary:
         return Summary(*levels.tally(samples.values, self.places, self.size))

@@ -34,7 +34,7 @@ class _Subject:
     @classmethod
     def of(cls, picture: Picture, crew: Crew) -> _Subject:
         samples = Samples.of(picture)
-        return cls(picture, samples, Form.of_all(InMemory(samples, crew)), crew)
+        return cls(picture, samples, Form.of_all(InMemory(samples, Crew())), crew)
 
     @property
     def source(self) -> InMemory:

@@ -1,8 +1,9 @@
 # cython: infer_types=True
 """Pixel passes over 8-bit samples, through dense tables.
 
-`places[c, v]` is what level v of channel c adds to a pixel's place in the table. It has three
-rows, and those of absent channels are zero, so one loop serves one, two and three channels.
+A pixel's place in a table is `places[middle, first] + places[256, last]`, of its first, middle and
+last channel. Those coincide where there are fewer than three, so one loop serves all. The loops are
+bound by their loads, which is why two channels share one.
 """
 
 import cython
@@ -15,6 +16,14 @@ label_t = cython.fused_type(uint8_t, uint16_t, uint32_t, int32_t)
 # just before a sum could, and the word is then set aside.
 SUM_BITS = cython.declare(cython.const[cython.int], 18)
 WORD_PIXELS = cython.declare(cython.const[cython.int], 1024)
+
+
+def places_of(shares: np.ndarray) -> np.ndarray:
+    """The `places` for what each level of each channel adds, 3 x 256, with 0 for absent ones."""
+    places = np.empty((257, 256), np.uint32)
+    np.add(shares[1, :, None], shares[0], out=places[:256])
+    places[256] = shares[2]
+    return places
 
 
 def count_levels(samples: cython.const[uint8_t][:, ::1]) -> np.ndarray:
@@ -45,12 +54,32 @@ def count_levels(samples: cython.const[uint8_t][:, ::1]) -> np.ndarray:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _pair(pixel: cython.pointer[cython.const[uint8_t]], channels: cython.Py_ssize_t) -> uint64_t:
+    pair: uint16_t = pixel[0] | pixel[channels // 2] << 8
+    return pair
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _place(
     pixel: cython.pointer[cython.const[uint8_t]],
     channels: cython.Py_ssize_t,
     places: cython.pointer[cython.const[uint32_t]],
 ) -> uint32_t:
-    return places[pixel[0]] + places[256 + pixel[channels // 2]] + places[512 + pixel[channels - 1]]
+    return places[_pair(pixel, channels)] + (places + 65536)[pixel[channels - 1]]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _word(pixel: cython.pointer[cython.const[uint8_t]]) -> uint64_t:
+    """What one pixel adds to a table word."""
+    pair: uint64_t = _pair(pixel, 3)
+    spread: uint64_t = (pair | pair << SUM_BITS - 8) & (255 << SUM_BITS | 255)
+    return spread | (cython.cast(uint64_t, pixel[2]) | 1 << SUM_BITS) << 2 * SUM_BITS
 
 
 @cython.cfunc
@@ -58,26 +87,14 @@ def _place(
 @cython.nogil
 @cython.exceptval(check=False)
 def _add(
-    pixel: cython.pointer[cython.const[uint8_t]],
-    channels: cython.Py_ssize_t,
-    places: cython.pointer[cython.const[uint32_t]],
-    table: cython.pointer[uint64_t],
-    full: cython.pointer[uint64_t],
+    table: cython.pointer[uint64_t], place: uint32_t, word: uint64_t, full: cython.pointer[uint64_t]
 ) -> cython.pointer[uint64_t]:
-    """Add a pixel to its word. Full words go on the list `full`, whose new end is returned."""
-    place: uint32_t = _place(pixel, channels, places)
-    old: uint64_t = table[place]
-    new: uint64_t = old + (
-        cython.cast(uint64_t, 1) << 3 * SUM_BITS
-        | cython.cast(uint64_t, pixel[channels - 1]) << 2 * SUM_BITS
-        | cython.cast(uint64_t, pixel[channels // 2]) << SUM_BITS
-        | pixel[0]
-    )
-    if cython.unlikely(new < old):
-        full[0], full[1] = place, new
-        table[place] = 0
+    """Words that fill up go on the list `full`, whose new end is returned."""
+    total: uint64_t = table[place] + word
+    if cython.unlikely(total < word):
+        full[0], full[1], table[place] = place, total, 0
         return full + 2
-    table[place] = new
+    table[place] = total
     return full
 
 
@@ -88,22 +105,26 @@ def _add(
 def _add_all(
     at: cython.pointer[cython.const[uint8_t]],
     count: cython.Py_ssize_t,
-    channels: cython.Py_ssize_t,
     places: cython.pointer[cython.const[uint32_t]],
     table: cython.pointer[uint64_t],
     full: cython.pointer[uint64_t],
 ) -> cython.pointer[uint64_t]:
     # Neighbours mostly share a word, so far-apart pixels take turns and their additions overlap.
-    third: cython.Py_ssize_t = count // 3 * channels
-    end: cython.pointer[cython.const[uint8_t]] = at + third
+    quarter: cython.Py_ssize_t = count // 4 * 3
+    end: cython.pointer[cython.const[uint8_t]] = at + quarter
+    place = cython.declare(uint32_t[4])
+    word = cython.declare(uint64_t[4])
     while at < end:
-        full = _add(at, channels, places, table, full)
-        full = _add(at + third, channels, places, table, full)
-        full = _add(at + 2 * third, channels, places, table, full)
-        at += channels
-    for _ in range(count % 3):
-        full = _add(at + 2 * third, channels, places, table, full)
-        at += channels
+        for k in range(4):
+            place[k] = _place(at + k * quarter, 3, places)
+            word[k] = _word(at + k * quarter)
+        for k in range(4):
+            full = _add(table, place[k], word[k], full)
+        at += 3
+    at += 3 * quarter
+    for _ in range(count % 4):
+        full = _add(table, _place(at, 3, places), _word(at), full)
+        at += 3
     return full
 
 
@@ -111,12 +132,10 @@ def _add_all(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _unpack(
-    word: uint64_t, channels: cython.Py_ssize_t, row: cython.pointer[int64_t]
-) -> cython.void:
+def _unpack(word: uint64_t, row: cython.pointer[int64_t]) -> cython.void:
     c: cython.Py_ssize_t
     row[0] += word >> 3 * SUM_BITS
-    for c in range(channels):
+    for c in range(3):
         row[1 + c] += word >> c * SUM_BITS & (1 << SUM_BITS) - 1
 
 
@@ -125,11 +144,10 @@ def tally(
     places: cython.const[uint32_t][:, ::1],
     size: cython.Py_ssize_t,
 ) -> tuple:
-    """The occupied places in a table of `size`, m x 1, with their counts and sums, m x (1 + C)."""
+    """The places that n x 3 samples take, m x 1, with their counts and sums, m x 4."""
     count: cython.Py_ssize_t = samples.shape[0]
-    channels: cython.Py_ssize_t = samples.shape[1]
     keys = np.empty((min(count, size), 1), np.int64)
-    totals = np.empty((min(count, size), 1 + channels), np.int64)
+    totals = np.empty((min(count, size), 4), np.int64)
     key: int64_t[:, ::1] = keys
     total: int64_t[:, ::1] = totals
     table: uint64_t[::1] = np.zeros(size, np.uint64)
@@ -141,25 +159,22 @@ def tally(
     i: cython.Py_ssize_t
     c: cython.Py_ssize_t
     with cython.nogil:
-        if channels == 3:  # A constant lets the compiler specialise the common case.
-            last = _add_all(at, count, 3, lookup, cython.address(table[0]), first)
-        else:
-            last = _add_all(at, count, channels, lookup, cython.address(table[0]), first)
+        last = _add_all(at, count, lookup, cython.address(table[0]), first)
         for i in range((last - first) // 2):
             if table[full[i, 0]] == 0:  # Sums without a count mark an emptied word as occupied.
                 table[full[i, 0]] = 1
         for i in range(size):
             if table[i]:
                 key[rows, 0] = i
-                for c in range(1 + channels):
+                for c in range(4):
                     total[rows, c] = 0
                 if table[i] > 1:
-                    _unpack(table[i], channels, cython.address(total[rows, 0]))
+                    _unpack(table[i], cython.address(total[rows, 0]))
                 table[i] = rows
                 rows += 1
         for i in range((last - first) // 2):
             total[table[full[i, 0]], 0] += WORD_PIXELS
-            _unpack(full[i, 1], channels, cython.address(total[table[full[i, 0]], 0]))
+            _unpack(full[i, 1], cython.address(total[table[full[i, 0]], 0]))
     return keys[:rows], totals[:rows]
 
 
