@@ -42,8 +42,8 @@ class Climber:
     held: cython.Py_ssize_t  # The place whose disc is in `lines`.
     runs: int64_t[:, ::1]  # Where each run lies from the centre, and where it goes in `lines`.
     offsets: int16_t[:, ::1]
-    dummies: int16_t[::1]  # Squared distances to start from.
-    inside: int16_t[::1]
+    dummies: int16_t[::1]  # Where squared distances start: those in the window end below 0.
+    so_far: int16_t[::1]
     lines: uint8_t[::1]
     totals: int64_t[::1]
     known: int32_t[:, :, ::1]  # A hash table of states, each with the state that it leads to.
@@ -59,8 +59,8 @@ class Climber:
         sources = (disc[firsts, 0] * bands + band) * pitch + disc[firsts, 1]
         self.runs = np.stack([sources.ravel(), (band * (size + RUN) + firsts).ravel()], axis=1)
         self.offsets = np.pad(disc.T, ((0, 0), (0, size - count))).astype(np.int16, order="C")
-        self.dummies = np.where(np.arange(size) < count, 0, _FAR).astype(np.int16)
-        self.inside = np.empty(size, np.int16)
+        self.dummies = np.where(np.arange(size) < count, -(LEVELS**2) - 1, _FAR).astype(np.int16)
+        self.so_far = np.empty(size, np.int16)
         self.lines = np.zeros(max(bands, 3) * (size + RUN), planes.dtype).view(np.uint8)
         self.totals = np.empty(self.length + _APART, np.int64)
         self.known = np.full((1 << _SLOT_BITS, 2, self.length), -1, np.int32)
@@ -83,6 +83,25 @@ def _gap(level: level_t, centre: int32_t) -> int16_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _add_squares(
+    line: cython.pointer[level_t],
+    centre: int32_t,
+    before: cython.pointer[int16_t],
+    after: cython.pointer[int16_t],
+    start: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+) -> cython.void:
+    far: int16_t = _FAR
+    for i in range(start, end):
+        gap = _gap(line[i], centre)
+        square: int16_t = before[i] + gap * gap
+        after[i] = min(square, far)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _add_block(
     climber: Climber,
     lines: cython.pointer[level_t],
@@ -93,19 +112,13 @@ def _add_block(
     """Add to `totals` the offsets and gaps of these pixels that are in the window; count them."""
     room = climber.size + _RUN
     down, across = cython.address(climber.offsets[0, 0]), cython.address(climber.offsets[1, 0])
-    squares, inside = cython.address(climber.dummies[0]), cython.address(climber.inside[0])
-    edge: int16_t = _LEVELS * _LEVELS
+    squares, so_far = cython.address(climber.dummies[0]), cython.address(climber.so_far[0])
     square: int16_t
     band: cython.Py_ssize_t
     i: cython.Py_ssize_t
     for band in range(3, climber.bands):
-        far: int16_t = _FAR
-        line = lines + band * room
-        for i in range(start, end):
-            gap = _gap(line[i], colour[band])
-            square = squares[i] + gap * gap
-            inside[i] = min(square, far)
-        squares = inside
+        _add_squares(lines + band * room, colour[band], squares, so_far, start, end)
+        squares = so_far
     # Unsigned sums wrap round in 16-bit lanes; signed ones would be widened.
     count = cython.declare(uint16_t, 0)
     sums = cython.declare(uint16_t[5], [0, 0, 0, 0, 0])
@@ -115,8 +128,7 @@ def _add_block(
         second = _gap(second_line[i], colour[1])
         third = _gap(third_line[i], colour[2])
         square = squares[i] + first * first + second * second + third * third
-        mask: int16_t = -(square <= edge)
-        inside[i] = mask
+        mask: int16_t = square >> 15
         count -= mask
         sums[0] += down[i] & mask
         sums[1] += across[i] & mask
@@ -125,11 +137,14 @@ def _add_block(
         sums[4] += third & mask
     for i in range(5):
         climber.totals[i] += cython.cast(int16_t, sums[i])
+    # Further bands need the whole distances again; the loop above is faster without keeping them.
+    for band in range(3 if climber.bands > 3 else 0):
+        _add_squares(lines + band * room, colour[band], so_far, so_far, start, end)
     for band in range(3, climber.bands):
         line = lines + band * room
         total: uint16_t = 0
         for i in range(start, end):
-            total += (line[i] - colour[band]) & inside[i]
+            total += (line[i] - colour[band]) & so_far[i] >> 15
         climber.totals[2 + band] += cython.cast(int16_t, total)
     return count
 
