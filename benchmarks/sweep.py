@@ -5,6 +5,7 @@ Each cell is the whole command's seconds, and in brackets those of `meanseg.segm
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -50,6 +51,7 @@ def write_inputs(large):
 
 def cell(name, options):
     line = [harness.MEANSEG, "segment", name, "--json", *options]
+    shutil.rmtree("meanseg-out", ignore_errors=True)
     start = time.perf_counter()
     try:
         done = subprocess.run(line, capture_output=True, timeout=PATIENCE, check=False)

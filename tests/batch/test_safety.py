@@ -238,3 +238,12 @@ def test_a_palette_is_not_lost_to_a_picture_of_its_name(save):
         code=1,
     )
     assert meanseg.load_palette("out/palette.json").classes
+
+
+def test_a_record_of_format_1_is_still_known_as_its_sources(save):
+    Path("out").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "stored/record-format-1.json", "out/a.json")
+    Path("out/a.labels.npy").touch()
+    assert "a.png" in run("segment", save("x/a.jpg"), "-o", "out", code=1).stderr
+    run("segment", save("a.png"), "-o", "out")
+    assert files_in("out") == results_of("a")

@@ -152,5 +152,5 @@ class _Job:
             "iterations": outcome.iterations,
             "converged": outcome.converged,
             "seconds": round(seconds, 6),
-            "segments": [segment.as_json() for segment in outcome.segments],
+            "segments": outcome.segments.as_json(),
         }

@@ -29,6 +29,7 @@ RESULT_FILE = re.compile(
 _RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)
 _LARGEST_HASHED = 2**28
 _ROWS_AT_A_TIME = 20_000
+_SEGMENTS = ', "segments": ['
 
 
 def version_of(path: Path) -> str:
@@ -49,9 +50,13 @@ def locate(source: Path, folder: Path) -> str:
 
 
 def read_record(path: Path) -> Record | None:
-    """The record or journal at `path`; None if there is none, or it is another program's file."""
+    """The record or journal at `path`; None if there is none, or it is another program's file.
+
+    Segments that come last, as they do unless another tool has reordered the file, are left out.
+    """
     try:
-        record = json.loads(path.read_bytes())
+        head, start, rest = path.read_bytes().partition(_SEGMENTS.encode())
+        record = json.loads(head + b"}" if start and b'"origin"' in head else head + start + rest)
         if isinstance(record["origin"]["path"], str) and isinstance(record["files"], list):
             return dict(record)
     except (OSError, ValueError, LookupError, TypeError):
@@ -113,7 +118,10 @@ def finished(base: Path, origin: Origin) -> Record | None:
     record = read_record(_record_path(base))
     if not record or record["origin"] != vars(origin) or _journal_path(base).exists():
         return None
-    return record if all(base.with_name(n).is_file() for n in _files_of(record, base)) else None
+    with suppress(ValueError):
+        if all(base.with_name(name).is_file() for name in _files_of(record, base)):
+            return dict(json.loads(_record_path(base).read_bytes()))
+    return None
 
 
 def _files_of(record: Record | None, base: Path) -> set[str]:
@@ -125,12 +133,12 @@ def _files_of(record: Record | None, base: Path) -> set[str]:
 def _in_pieces(record: Record) -> Iterator[str]:
     """A line of JSON. One call on millions of segments would hold up Ctrl-C for seconds."""
     rows = record["segments"]
-    before, _, after = json.dumps({**record, "segments": []}).partition('"segments": []')
-    yield before + '"segments": ['
+    head = {name: value for name, value in record.items() if name != "segments"}
+    yield json.dumps(head, allow_nan=False).removesuffix("}") + _SEGMENTS
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         text = json.dumps(rows[start : start + _ROWS_AT_A_TIME], allow_nan=False)[1:-1]
         yield f", {text}" if start else text
-    yield f"]{after}\n"
+    yield "]}\n"
 
 
 class Claim:

@@ -16,8 +16,8 @@ def main() -> None:
     """Run the command named by `sys.argv`."""
     # No method leans on BLAS, whose threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, so most collections would be for nothing.
-    gc.set_threshold(100_000)
+    # Imports and long lists of segments make many objects, and no garbage to collect.
+    gc.set_threshold(100_000, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has α, or an arrow.
     if "" in sys.argv[1:]:  # As a path it would mean the working directory.

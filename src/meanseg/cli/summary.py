@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,7 +92,7 @@ def _details(record: dict[str, Any]) -> Iterator[str | Text]:
     size = f"{record['width']} x {record['height']}, band{'s' * (',' in bands)} {bands}{alpha}"
     yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
 
-    segments = sorted(record["segments"], key=lambda segment: -segment["pixels"])
+    segments = sorted(record["segments"], key=itemgetter("pixels"), reverse=True)
     for segment in segments[:_ROWS]:
         bar = "━" * round(_BAR_WIDTH * segment["share"] / segments[0]["share"])
         yield Text.assemble(

@@ -54,7 +54,7 @@ def measure(labels: NDArray[np.integer[Any]], samples: Samples, form: Form, coun
 
 def recolour(labels: NDArray[np.integer[Any]], table: NDArray[Any], crew: Crew) -> NDArray[Any]:
     """`table[labels]` for H x W labels, without the 64-bit copy of them that NumPy would make."""
-    flat = labels.reshape(-1, 1)
+    flat, table = labels.reshape(-1, 1), np.ascontiguousarray(table)
     result = np.empty((len(flat), *table.shape[1:]), table.dtype)
 
     def fill(rows: slice) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, overload
@@ -132,13 +133,24 @@ class Segments:
     def __getitem__(self, index: slice) -> list[Segment]: ...
     def __getitem__(self, index: int | slice) -> Segment | list[Segment]:
         if isinstance(index, slice):
-            return _rows(self._columns(), index)
-        return _rows(self._columns(), [range(len(self))[index]])[0]
+            return [Segment(*row) for row in self._rows(index)]
+        place = range(len(self))[index]
+        return self[place : place + 1][0]
 
     def __iter__(self) -> Iterator[Segment]:
-        columns = self._columns()
-        for start in range(0, len(self), _ROWS_AT_A_TIME):
-            yield from _rows(columns, slice(start, start + _ROWS_AT_A_TIME))
+        return itertools.starmap(Segment, self._rows())
+
+    def as_json(self) -> list[dict[str, Any]]:
+        """As `Segment.as_json` for each, in half the time."""
+        return [dict(zip(Segment._fields, row)) for row in self._rows()]  # noqa: B905
+
+    def _rows(self, which: slice = slice(None)) -> Iterator[tuple[Any, ...]]:
+        columns = [column[which] for column in self._columns()]
+        for start in range(0, len(columns[0]), _ROWS_AT_A_TIME):
+            part = [column[start : start + _ROWS_AT_A_TIME] for column in columns]
+            colors = ("#" + part.pop(3).tobytes().hex(" ", 3).replace(" ", " #")).split()
+            lists = [column.tolist() for column in part]
+            yield from zip(*lists[:3], colors, *lists[3:], strict=True)
 
     def _columns(self) -> list[NDArray[Any]]:
         columns = [
@@ -149,11 +161,3 @@ class Segments:
             self.means,
         ]
         return columns + [place for place in (self.centroids, self.boxes) if place is not None]
-
-
-def _rows(columns: list[NDArray[Any]], which: slice | list[int]) -> list[Segment]:
-    rows = zip(*(column[which].tolist() for column in columns), strict=True)
-    return [
-        Segment(label, pixels, share, "#" + bytes(rgb).hex(), *rest)
-        for label, pixels, share, rgb, *rest in rows
-    ]
