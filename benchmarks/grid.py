@@ -17,10 +17,10 @@ cv2.imwrite(sys.argv[2], cv2.pyrMeanShiftFiltering(cv2.imread(sys.argv[1]), 10, 
 SETTINGS = {"h = 20, r = 1": {"h": 20}, "defaults": {}, "h = 6, r = 5": {"h": 6, "r": 5}}
 
 
-def in_python(name, images, targets):
+def in_python(name, images, targets, repeats):
     works = {label: partial(meanseg.segment, **options) for label, options in SETTINGS.items()}
     works["opencv"] = lambda image: cv2.pyrMeanShiftFiltering(image, 10, 30)
-    times = harness.side_by_side(works, images)
+    times = harness.side_by_side(works, images, repeats)
     for label, target in zip(SETTINGS, targets, strict=True):
         harness.faster(f"`meanseg.segment`, {name}, {label}", times[label], times["opencv"], target)
 
@@ -43,8 +43,8 @@ def main():
     given = harness.arguments(__doc__)
     large = harness.large_photo(given.data)
     harness.header()
-    in_python("BSDS500", harness.bsds(given.data, given.limit), [200, 100, 75])
-    in_python("12 MP", [harness.load(large)], [100, None, None])
+    in_python("BSDS500", harness.bsds(given.data, given.limit), [200, 100, 75], repeats=3)
+    in_python("12 MP", [harness.load(large)], [100, None, None], repeats=11)
     with tempfile.TemporaryDirectory() as out:
         as_command(large, out)
 
