@@ -54,29 +54,33 @@ class _Job:
     def run(self) -> Iterator[Report]:
         task = self.task
         numbers: list[int | None] = [None] if task.pages == 1 else [*range(1, task.pages + 1)]
-        done = {number: self._finished(number) for number in numbers}
-        kept, blank = {number for number in numbers if done[number]}, None
-        if len(kept) == len(numbers):
-            yield from filter(None, done.values())
-        else:
-            try:
-                for page in self._pages():
-                    try:
-                        yield done[page.page] or self._segment(page)
-                        kept.add(page.page)
-                    except (
-                        NoValidPixel
-                    ) as error:  # A streamed page is not known to be blank before.
-                        blank = f"no valid pixel on page {page.page}" if page.page else str(error)
-                    del page  # It must not outlive the decoding of the next.
-            except NoValidPixel as error:
-                blank = str(error)
+        done = {number: report for number in numbers if (report := self._finished(number))}
+        kept: set[int | None] = set()
+        for report in done.values() if len(done) == len(numbers) else self._do_pages(done):
+            if report.record:
+                kept.add(report.record["page"])
+            yield report
+        # An earlier version of the source may have had other pages.
         for number in task.earlier_pages - kept if kept else ():
             with self._claim(number) as claim:
-                if claim.is_ours:  # An earlier version of the source had this page.
+                if claim.is_ours:
                     claim.retire()
-        if blank:
-            yield Report(task.source, error=blank)
+
+    def _do_pages(self, done: dict[int | None, Report]) -> Iterator[Report]:
+        try:
+            for page in self._pages():
+                yield done.get(page.page) or self._try(page)
+                del page  # It must not outlive the decoding of the next.
+        except NoValidPixel as error:
+            yield Report(self.task.source, error=str(error))
+
+    def _try(self, page: Picture | TiledPicture) -> Report:
+        """A streamed page only turns out to be blank once it has been read."""
+        try:
+            return self._segment(page)
+        except NoValidPixel as error:
+            cause = f"no valid pixel on page {page.page}" if page.page else str(error)
+            return Report(self.task.source, error=cause)
 
     def _pages(self) -> Iterator[Picture | TiledPicture]:
         if not self.task.is_streamed:

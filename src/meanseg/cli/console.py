@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from meanseg.errors import printable
 
@@ -37,8 +37,13 @@ def show(*items: RenderableType) -> None:
             for item in items:
                 console.print(item, soft_wrap=isinstance(item, str | Text))
         items = (capture.get().removesuffix("\n"),)
+    _write("\n".join(map(str, items)), sys.stdout)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """Text and line end go together, so that processes which share a pipe do not mix lines."""
     with Bar.lifted():
-        print(*items, sep="\n", flush=True)
+        print(f"{text}\n", end="", file=stream, flush=True)
 
 
 def show_json(record: dict[str, Any]) -> None:
@@ -48,8 +53,7 @@ def show_json(record: dict[str, Any]) -> None:
 
 def complain(message: str) -> None:
     """Print an error or a notice."""
-    with Bar.lifted():
-        print(f"meanseg: {printable(message)}", file=sys.stderr, flush=True)
+    _write(f"meanseg: {printable(message)}", sys.stderr)
 
 
 def show_failure(source: str, error: str, *, as_json: bool) -> None:
