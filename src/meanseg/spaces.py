@@ -36,6 +36,7 @@ def convert(samples: NDArray[Any], space: str, range_: Range | None) -> NDArray[
         return _rescale(samples, range_)
     if samples.shape[1] == 1:
         samples = samples.repeat(3, axis=1)
+    colours: NDArray[np.float64]
     if space == "lab":
         if samples.dtype in (np.uint8, np.uint16):
             colours = _linear_levels(samples.dtype, range_).take(samples)

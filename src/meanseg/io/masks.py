@@ -90,7 +90,7 @@ def _known(frame: Frame) -> Valid:
 
 def _opacity(frame: Frame) -> NDArray[Any] | None:
     if frame.palette is not None and frame.palette.shape[1] == 4:
-        return np.take(frame.palette[:, 3], frame.samples[..., 0])
+        return np.asarray(np.take(frame.palette[:, 3], frame.samples[..., 0]))
     return None if frame.alpha is None else frame.samples[..., frame.alpha]
 
 
@@ -137,7 +137,8 @@ def _numbered_colours(frame: Frame) -> NDArray[np.int32]:
 def _ranks(values: NDArray[Any]) -> NDArray[np.int64]:
     """Each value's place among the distinct values."""
     if values.dtype.kind in "ui" and values.min() >= 0 and values.max() < 1 << 24:
-        return np.take(
+        ranks: NDArray[np.int64] = np.take(
             np.cumsum(np.bincount(values.astype(np.intp, copy=False).ravel()) > 0) - 1, values
         )
+        return ranks
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)

@@ -122,5 +122,5 @@ def as_rgb(picture: Picture) -> NDArray[np.float64]:
     form = Form.of(Samples.of(picture))
     low, high = form.range or (form.low, form.high)
     bands = picture.pixels.take(np.arange(3) % picture.channels, axis=2).astype(float)
-    colours = ((bands - low) / (high - low or 1)).clip(0, 1)
+    colours: NDArray[np.float64] = ((bands - low) / (high - low or 1)).clip(0, 1)
     return colours if picture.valid is None else np.where(picture.valid[..., None], colours, 0)

@@ -41,7 +41,8 @@ def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple
         return rgb, None, []
     rows, columns = np.flatnonzero(valid.any(axis=1)), np.flatnonzero(valid.any(axis=0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    margins = [(span.start, side - span.stop) for span, side in zip(box, valid.shape, strict=True)]
+    spans = zip(box, valid.shape, strict=True)
+    margins = [(int(span.start), int(side - span.stop)) for span, side in spans]
     return np.ascontiguousarray(rgb[box]), np.ascontiguousarray(valid[box]), margins
 
 
