@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,7 @@ class Pieces:
         boxes[labels] = self.boxes
         for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
             outermost.at(boxes[:, side], labels, self.boxes[:, side])
-        placed = segments.placed(moments[:, 1:] / moments[:, :1], boxes[1:])
+        placed = replace(segments, centroids=moments[:, 1:] / moments[:, :1], boxes=boxes[1:])
         return recolour(self.numbers, labels, crew), placed
 
     def classes(

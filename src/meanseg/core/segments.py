@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -78,9 +78,6 @@ class Segments:
         """Those of a palette's labels that occur, from the totals of labels 0, 1, ..."""
         labels = np.flatnonzero(totals[1:, 0]) + 1
         return cls(form, labels, totals[labels, 0], form.means(totals[labels]), legend=legend)
-
-    def placed(self, centroids: NDArray[np.float64], boxes: NDArray[np.int64]) -> Segments:
-        return replace(self, centroids=centroids, boxes=boxes)
 
     @property
     def shown_range(self) -> Range:

@@ -16,7 +16,6 @@ Family = Literal["grid", "ball", "spatial"]
 class Method(NamedTuple):
     """One row of the table."""
 
-    title: str
     family: Family
     module: str
     options: frozenset[str]
@@ -37,16 +36,12 @@ _BALL = _COLOUR | {"kernel", "fuse"}
 _JOINT = _COLOUR - {"k"} | {"spatial"}
 
 METHODS: dict[str, Method] = {
-    "alpha": Method("α-MeanShift++", "grid", "grid", _GRID | {"kappa", "gamma"}),
-    "mspp": Method("MeanShift++", "grid", "grid", _GRID, {"kappa": 0.0}),
-    "meanshift": Method("blurring mean shift", "ball", "meanshift", _BALL | {"tol"}),
-    "gms": Method("general mean shift", "ball", "gms", _BALL),
-    "pams": Method("path-assigned mean shift", "ball", "pams", _BALL | {"seed"}),
-    "zfms": Method("neighbourhood-consistency mean shift", "ball", "zfms", _BALL),
-    "joint": Method(
-        "position and colour mean shift", "spatial", "joint", _JOINT, {"min_size": 0}, 1.3
-    ),
-    "regions": Method(
-        "objects from merged pieces", "spatial", "regions", frozenset({"detail", "k"})
-    ),
+    "alpha": Method("grid", "grid", _GRID | {"kappa", "gamma"}),
+    "mspp": Method("grid", "grid", _GRID, {"kappa": 0.0}),
+    "meanshift": Method("ball", "meanshift", _BALL | {"tol"}),
+    "gms": Method("ball", "gms", _BALL),
+    "pams": Method("ball", "pams", _BALL | {"seed"}),
+    "zfms": Method("ball", "zfms", _BALL),
+    "joint": Method("spatial", "joint", _JOINT, {"min_size": 0}, 1.3),
+    "regions": Method("spatial", "regions", frozenset({"detail", "k"})),
 }
