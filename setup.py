@@ -14,8 +14,8 @@ GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trappin
 FLAGS = [] if os.name == "nt" else GCC_FLAGS
 
 extensions = [
-    Extension(f"meanseg.kernels.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS)
-    for path in sorted(KERNELS.glob("[!_]*.py"))
+    Extension(".".join(path.with_suffix("").parts[1:]), [path.as_posix()], extra_compile_args=FLAGS)
+    for path in sorted(KERNELS.rglob("[!_]*.py"))
 ]
 extensions.append(Extension(SHARED, [f"{KERNELS.as_posix()}/_shared.c"], extra_compile_args=FLAGS))
 

@@ -26,13 +26,13 @@ from scipy.special import expit, xlogy
 from meanseg.evaluation.datasets import Case, find_samples
 from meanseg.evaluation.scores import Scores, pooled, score
 from meanseg.evaluation.truth import Truth
-from meanseg.kernels.pieces import connect
-from meanseg.methods.regions import weights as weights_module
-from meanseg.methods.regions.costs import TERMS, Costs, factors
-from meanseg.methods.regions.graph import Graph, analyse
-from meanseg.methods.regions.tree import Tree
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial.components import connect
 from meanseg.settings import Settings
+from meanseg.spatial.regions import weights as weights_module
+from meanseg.spatial.regions.costs import TERMS, Costs, factors
+from meanseg.spatial.regions.graph import Graph, analyse
+from meanseg.spatial.regions.tree import Tree
 
 Array = NDArray[np.float64]
 
@@ -111,7 +111,7 @@ def drawing(seed: int) -> Case:
     pixels = (pixels + noise).round().clip(0, 255).astype(np.uint8)
     middles = np.s_[reduction // 2 :: reduction]
     return Case(
-        Picture(pixels), [Truth(connect(np.array(canvas)[middles, middles].copy())[0], None)]
+        ArrayImage(pixels), [Truth(connect(np.array(canvas)[middles, middles].copy())[0], None)]
     )
 
 
@@ -270,7 +270,7 @@ def source(costs: Costs) -> str:
     rows = "".join(f'        "{name}": {costs.weights[name]},\n' for name in names)
     return (
         '"""Written by scripts/fit_regions.py from the train split of BSDS500."""\n\n'
-        "from meanseg.methods.regions.costs import Costs\n\n"
+        "from meanseg.spatial.regions.costs import Costs\n\n"
         f"FITTED = Costs(\n    {{\n{rows}    }},\n    patience={costs.patience},\n)\n"
     )
 

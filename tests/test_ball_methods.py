@@ -9,9 +9,9 @@ from oracles import ball as oracle
 
 import meanseg
 from meanseg import spaces
-from meanseg.crew import Crew
+from meanseg.clustering.ball import Ball, Cloud
 from meanseg.errors import InputError
-from meanseg.methods.ball import Cloud, Window
+from meanseg.parallel import Executor
 from meanseg.settings import KERNELS, Settings
 
 ALGOS = ("meanshift", "gms", "pams", "zfms")
@@ -33,9 +33,9 @@ def resolve(algo, weights, **options):
     return Settings.checked(algo, **options).resolved(int(weights.sum()), 0, False)
 
 
-def run(algo, points, weights, crew=None, **options):
+def run(algo, points, weights, executor=None, **options):
     settings = resolve(algo, weights, **options)
-    return settings.method.load().climb(points, weights, settings, crew or Crew())
+    return settings.method.load().find_modes(points, weights, settings, executor or Executor())
 
 
 def assert_as_defined(algo, points, weights, **options):
@@ -78,9 +78,9 @@ def test_max_iter_stops_each_climb_where_it_is(algo, max_iter):
 def test_window_sums_of_many_queries_match_plain_sums(kernel, d, spread):
     points, weights = distinct(blobs(3000, d, spread=3))
     queries = blobs(6000, d, spread=spread)
-    window = Window.around(points, resolve("gms", weights, bandwidth=9, kernel=kernel))
-    cloud = Cloud(window.enter(points), weights, window, Crew())
-    means, masses = cloud.shift(window.enter(queries), Crew())
+    window = Ball.around(points, resolve("gms", weights, bandwidth=9, kernel=kernel))
+    cloud = Cloud(window.enter(points), weights, window, Executor())
+    means, masses = cloud.shift(window.enter(queries), Executor())
     for i in range(0, len(queries), 60):
         mean, mass, _ = oracle.window(points, weights, queries[i], 9, kernel)
         np.testing.assert_allclose(window.leave(means[[i]])[0], mean, atol=1e-7)
@@ -132,7 +132,7 @@ def test_a_span_past_the_limit_is_refused():
 def test_threads_do_not_matter(algo, kernel):
     points, weights = distinct(blobs(9000, 3))
     options = {"bandwidth": 2, "kernel": kernel, "max_iter": 3}
-    one, three = (run(algo, points, weights, Crew(n), **options) for n in (1, 3))
+    one, three = (run(algo, points, weights, Executor(n), **options) for n in (1, 3))
     np.testing.assert_array_equal(one.classes, three.classes)
     np.testing.assert_array_equal(one.modes, three.modes)
 
@@ -141,8 +141,8 @@ def test_threads_do_not_matter(algo, kernel):
 def test_progress_rises_on_the_calling_thread_and_can_stop_the_run(algo):
     points, weights = distinct(blobs(9000, 3))
     calls = []
-    crew = Crew(2, lambda share: calls.append((share, threading.get_ident())))
-    run(algo, points, weights, crew, bandwidth=4)
+    executor = Executor(2, lambda share: calls.append((share, threading.get_ident())))
+    run(algo, points, weights, executor, bandwidth=4)
     shares, threads = zip(*calls, strict=True)
     assert set(threads) == {threading.get_ident()}
     assert np.diff(shares).min() > -1e-12
@@ -152,7 +152,7 @@ def test_progress_rises_on_the_calling_thread_and_can_stop_the_run(algo):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run(algo, points, weights, Crew(2, interrupt), bandwidth=4)
+        run(algo, points, weights, Executor(2, interrupt), bandwidth=4)
 
 
 def test_a_seed_starts_pams_at_a_random_pixel():

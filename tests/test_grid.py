@@ -71,7 +71,7 @@ def test_crowded_cells(axes, top):
 
 
 def test_large_steps_are_shared_among_threads(monkeypatch):
-    monkeypatch.setattr("meanseg.methods.grid._CELLS_AT_A_TIME", 70)
+    monkeypatch.setattr("meanseg.clustering.grid._CELLS_AT_A_TIME", 70)
     points = np.random.default_rng(0).uniform(0, 7, (700, 4))
     assert_as_park(meanseg.cluster(points, h=1, tol=30, threads=3), points)
 

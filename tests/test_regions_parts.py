@@ -8,11 +8,11 @@ from scipy import ndimage
 from skimage.color import rgb2lab
 from skimage.measure import label as components
 
-from meanseg.crew import Crew
-from meanseg.kernels import region_filters, watershed
-from meanseg.methods.regions import graph, sizing
-from meanseg.methods.regions.costs import FLOORS, TERMS, factors
-from meanseg.methods.regions.weights import FITTED
+from meanseg.kernels.spatial import region_filters, watershed
+from meanseg.parallel import Executor
+from meanseg.spatial.regions import graph, sizing
+from meanseg.spatial.regions.costs import FLOORS, TERMS, factors
+from meanseg.spatial.regions.weights import FITTED
 
 sides = st.integers(1, 30)
 seeds = st.integers(0, 2**32)
@@ -65,7 +65,7 @@ def test_basins_are_connected_large_enough_and_keep_flat_areas_whole(height, wid
 def test_shrinking_takes_means_by_area():
     pixels = np.random.default_rng(0).integers(0, 256, (23, 31, 3), np.uint8)
     expected = pixels.repeat(7, 0).repeat(9, 1).reshape(7, 23, 9, 31, 3).mean(axis=(1, 3))
-    assert np.allclose(sizing._means(pixels, (7, 9), Crew()), expected, atol=1e-3)
+    assert np.allclose(sizing._means(pixels, (7, 9), Executor()), expected, atol=1e-3)
 
 
 def test_merged_regions_have_the_terms_that_their_pixels_give(analysed):

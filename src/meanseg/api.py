@@ -14,12 +14,12 @@ from meanseg.core.form import Form
 from meanseg.core.palette import Palette
 from meanseg.core.parts import Part, Parts
 from meanseg.core.result import Result
-from meanseg.crew import Crew, Progress
 from meanseg.errors import InputError, UsageError
+from meanseg.image import ArrayImage, Range
+from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
 from meanseg.io.palette_file import load_palette, reading_for, save_palette
-from meanseg.io.read import is_path, read_pages, read_picture
-from meanseg.io.reading import MAX_PIXELS, Reading, StrPath
-from meanseg.picture import Picture, Range
+from meanseg.io.read import is_path, read_image, read_pages
+from meanseg.parallel import Executor, Progress
 from meanseg.settings import Settings
 from meanseg.spaces import BYTE_RANGE
 
@@ -73,13 +73,13 @@ def segment(
 
     Raises `UsageError` for wrong options and `InputError` for a picture that cannot be used.
     """
-    settings, crew = Settings.checked(algo, **options), Crew.of(threads, progress)
-    reading = Reading(mask, bands, range, background, max_pixels)
+    settings, executor = Settings.checked(algo, **options), Executor.of(threads, progress)
+    reading = ReadOptions(mask, bands, range, background, max_pixels)
     if palette is None:
-        return segment_picture(read_picture(image, reading, page=page), settings, crew)
+        return segment_picture(read_image(image, reading, page=page), settings, executor)
     known = palette if isinstance(palette, Palette) else load_palette(palette)
-    picture = read_picture(image, reading_for(known, reading), page=page)
-    return apply_palette(picture, known.with_options(algo, **options), crew)
+    picture = read_image(image, reading_for(known, reading), page=page)
+    return apply_palette(picture, known.with_options(algo, **options), executor)
 
 
 def fit_palette(
@@ -98,20 +98,22 @@ def fit_palette(
 
     Files are read a few at a time, so there can be any number of them.
     """
-    settings, crew = Settings.checked(algo, **options), Crew.of(threads, progress)
+    settings, executor = Settings.checked(algo, **options), Executor.of(threads, progress)
     settings.check_shareable()
     if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
         raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
-    reading = Reading(None, bands, range, background, max_pixels)
-    parts = Parts([Part(partial(_pictures, image, reading)) for image in images], crew, crew)
+    reading = ReadOptions(None, bands, range, background, max_pixels)
+    parts = Parts(
+        [Part(partial(_pictures, image, reading)) for image in images], executor, executor
+    )
     if not parts.parts:
         raise UsageError("a palette needs at least one picture")
     return Palette.of(parts.fit(Form.of_all(parts), settings), reading.bands, range is not None)
 
 
-def _pictures(image: Any, reading: Reading) -> Iterable[Picture]:
+def _pictures(image: Any, reading: ReadOptions) -> Iterable[ArrayImage]:
     if not is_path(image):
-        yield read_picture(image, reading)
+        yield read_image(image, reading)
         return
     try:
         yield from read_pages(image, reading)
@@ -141,6 +143,6 @@ def cluster(
     if isinstance(points, np.ma.MaskedArray):
         rows = np.where(np.ma.getmaskarray(points).reshape(rows.shape), np.nan, rows)
     valid = np.asarray(np.isfinite(rows).all(axis=2))
-    picture = Picture(rows, None if valid.all() else valid, BYTE_RANGE)
-    result = segment_picture(picture, settings, Crew.of(threads, progress), is_image=False)
+    picture = ArrayImage(rows, None if valid.all() else valid, BYTE_RANGE)
+    result = segment_picture(picture, settings, Executor.of(threads, progress), is_image=False)
     return replace(result, labels=result.labels[:, 0])

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
+from meanseg.image import Range
 from meanseg.kernels import colour
-from meanseg.picture import Range
 
 BYTE_RANGE: Range = (0.0, 255.0)
 

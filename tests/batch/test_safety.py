@@ -15,7 +15,7 @@ import tifffile
 from commands import MEANSEG, files_in, pixels_of, records, results_of, run
 
 import meanseg
-from meanseg.crew import Crew
+from meanseg.parallel import Executor
 
 
 def contents(folder):
@@ -178,7 +178,7 @@ def test_heavy_items_do_not_run_together():
         return load
 
     loads = [0.6, 0.6, 0.1, 1, 0.3, 0.3, 0.3, 0.9] * 20
-    assert list(Crew(4).map(work, loads, lambda load: load)) == loads
+    assert list(Executor(4).map(work, loads, lambda load: load)) == loads
     assert max(seen) <= 1
 
 

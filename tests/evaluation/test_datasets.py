@@ -8,7 +8,7 @@ from meanseg.evaluation.bench.resize import Resized, resized
 from meanseg.evaluation.bench.scenes import Scene
 from meanseg.evaluation.datasets import Case, choose, find_samples
 from meanseg.evaluation.truth import Truth
-from meanseg.io.read import read_picture
+from meanseg.io.read import read_image
 
 INDICES = np.array([[0, 1, 2], [3, 255, 0]], np.uint8)
 
@@ -91,7 +91,7 @@ def test_resizing_turns_with_the_picture_and_invents_no_label():
 def test_resizing_lets_no_masked_pixel_in():
     pixels = np.full((8, 8), 7.0)
     pixels[:, :3] = np.nan
-    picture, _ = resized(Case(read_picture(pixels), [Truth(np.zeros((8, 8), int))]), (4, 4))
+    picture, _ = resized(Case(read_image(pixels), [Truth(np.zeros((8, 8), int))]), (4, 4))
     assert picture.pixels[picture.valid] == pytest.approx(7)
 
 

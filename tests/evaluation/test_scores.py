@@ -11,12 +11,12 @@ import meanseg
 from meanseg.errors import InputError
 from meanseg.evaluation.scores import pooled, score, score_file
 from meanseg.evaluation.truth import Truth, read_truths
-from meanseg.io.read import read_picture
+from meanseg.io.read import read_image
 
 
 def scores_of(labels, truth, valid=None):
     labels, truth = np.atleast_2d(labels, truth)
-    return score(labels, read_picture(np.zeros(labels.shape, np.uint8)), [Truth(truth, valid)])
+    return score(labels, read_image(np.zeros(labels.shape, np.uint8)), [Truth(truth, valid)])
 
 
 def assert_as_in_scikit_learn(labels, truth):
@@ -78,7 +78,7 @@ def test_mae_is_between_the_renders_in_8_bit_units(kind, unit):
     def render(classes):
         return np.array([pixels[classes == c].mean(axis=0) for c in range(4)])[classes]
 
-    found = score(labels, read_picture((pixels * unit).astype(kind)), [Truth(truth)])
+    found = score(labels, read_image((pixels * unit).astype(kind)), [Truth(truth)])
     assert found.mae == pytest.approx(np.abs(render(labels) - render(truth)).mean())
 
 
@@ -88,7 +88,7 @@ def test_void_and_masked_pixels_count_nowhere():
     labels, truth = rng.integers(4, size=(2, 10, 10))
     rows, columns = np.indices((10, 10))
     picture = meanseg.segment(pixels, mask=rows < 7).picture
-    cropped = score(labels[:7, :6], read_picture(pixels[:7, :6]), [Truth(truth[:7, :6])])
+    cropped = score(labels[:7, :6], read_image(pixels[:7, :6]), [Truth(truth[:7, :6])])
     assert score(labels, picture, [Truth(truth, columns < 6)]) == cropped
     with pytest.raises(InputError, match="void or masked"):
         score(labels, picture, [Truth(truth, rows >= 7)])
@@ -133,6 +133,6 @@ def test_the_bsds500_benchmark_gets_its_own_values(data, scale, expected):
     for path in (data / "bsds-oracle/segs").iterdir():
         labels = loadmat(path)["segs"][0, scale]
         truths = read_truths(data / "bsds-oracle/groundTruth" / path.name, labels.shape)
-        images.append(score(labels, read_picture(np.zeros(labels.shape, np.uint8)), truths))
+        images.append(score(labels, read_image(np.zeros(labels.shape, np.uint8)), truths))
     total = pooled(images)
     assert (total.covering, total.pri, total.vi) == pytest.approx(expected, abs=1e-5)

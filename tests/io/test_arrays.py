@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from meanseg.errors import InputError
-from meanseg.io.read import read_picture
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.io.read import read_image
 
 
 @given(
@@ -24,19 +24,19 @@ def test_any_layout_gives_packed_native_pixels(dtype, shape, order, steps, bands
     values = np.random.default_rng(0).integers(0, 100, [shape[i] for i in order]).astype(dtype)
     stored = np.frombuffer(b"x"[aligned:] + values.tobytes(), dtype, offset=not aligned)
     view = stored.reshape(values.shape).transpose(np.argsort(order))[:: steps[0], :: steps[1]]
-    pixels = read_picture(view, Reading(bands=bands)).pixels
+    pixels = read_image(view, ReadOptions(bands=bands)).pixels
     assert_array_equal(pixels, view[..., np.subtract(bands, 1)] if bands else view)
     assert pixels.flags.c_contiguous and pixels.flags.aligned and pixels.dtype.isnative
 
 
 def test_a_packed_array_is_not_copied(photo):
-    picture = read_picture(photo)
+    picture = read_image(photo)
     assert np.shares_memory(picture.pixels, photo)
-    assert read_picture(picture) is picture
+    assert read_image(picture) is picture
 
 
 def test_a_broadcast_array_is_read():
-    assert_array_equal(read_picture(np.broadcast_to([1, 2, 3], (5, 6, 3))).pixels[4, 5], [1, 2, 3])
+    assert_array_equal(read_image(np.broadcast_to([1, 2, 3], (5, 6, 3))).pixels[4, 5], [1, 2, 3])
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,8 @@ def test_a_broadcast_array_is_read():
     ],
 )
 def test_range_follows_the_type_unless_given(dtype, expected):
-    assert read_picture(np.ones((2, 2), dtype)).range == expected
-    assert read_picture(np.ones((2, 2), dtype), Reading(range=(1, 9))).range == (1, 9)
+    assert read_image(np.ones((2, 2), dtype)).range == expected
+    assert read_image(np.ones((2, 2), dtype), ReadOptions(range=(1, 9))).range == (1, 9)
 
 
 @pytest.mark.parametrize(
@@ -68,16 +68,16 @@ def test_range_follows_the_type_unless_given(dtype, expected):
 def test_when_a_fourth_channel_is_alpha(dtype, last, alpha):
     array = np.ones((1, 3, 4), dtype)
     array[..., 3] = last
-    picture = read_picture(array)
-    assert (picture.channels, picture.alpha_band) == ((3, 4) if alpha else (4, None))
+    picture = read_image(array)
+    assert (picture.channels, picture.metadata.alpha_band) == ((3, 4) if alpha else (4, None))
     assert picture.valid.tolist() == [[False, True, True]] if alpha else picture.valid is None
-    assert read_picture(array, Reading(bands=(1, 2, 3, 4))).valid is None
+    assert read_image(array, ReadOptions(bands=(1, 2, 3, 4))).valid is None
 
 
 def test_only_used_bands_leave_pixels_out():
     array = np.ma.masked_equal([[[np.nan, 1], [np.inf, 1], [9, 1], [1, 1]]], 9)
-    assert read_picture(array).valid.tolist() == [[False, False, False, True]]
-    assert read_picture(array, Reading(bands=(2,))).valid is None
+    assert read_image(array).valid.tolist() == [[False, False, False, True]]
+    assert read_image(array, ReadOptions(bands=(2,))).valid is None
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_only_used_bands_leave_pixels_out():
 def test_pil_images_show_as_in_pillow(photo, mode):
     image = Image.fromarray(photo[:20, :30])
     image = (image.quantize() if mode == "PA" else image).convert(mode)
-    pixels = read_picture(image).pixels
+    pixels = read_image(image).pixels
     assert_array_equal(np.broadcast_to(pixels, (20, 30, 3)), image.convert("RGB"))
 
 
@@ -107,4 +107,4 @@ def test_pil_images_show_as_in_pillow(photo, mode):
 )
 def test_bad_arrays_are_input_errors(source, cause):
     with pytest.raises(InputError, match=cause):
-        read_picture(source)
+        read_image(source)

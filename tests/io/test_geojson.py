@@ -9,14 +9,14 @@ from rasterio import Affine, features, warp
 
 from meanseg.errors import UsageError
 from meanseg.io import geojson
-from meanseg.io.read import read_picture
+from meanseg.io.read import read_image
 
 
 def georeference(folder, **place):
     path = folder / "map.tif"
     with rasterio.open(path, "w", width=1, height=1, count=1, dtype="uint8", **place) as file:
         file.write(np.ones((1, 1, 1), np.uint8))
-    return read_picture(path).georeference
+    return read_image(path).metadata.georeference
 
 
 def polygons(feature):

@@ -11,8 +11,8 @@ from PIL import Image
 from scipy import ndimage
 
 from meanseg.errors import InputError
-from meanseg.io.read import read_labels, read_pages, read_picture
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.io.read import read_image, read_labels, read_pages
 from meanseg.io.write_tiff import write_labels
 
 Y, X = np.ogrid[:60, :80]
@@ -52,38 +52,38 @@ MASKS = {
 def test_masks_as_people_save_them(tmp_path, name):
     MASKS[name].save(tmp_path / name)
     for mask in (tmp_path / name, MASKS[name], np.asarray(DISC, np.int64) * -3):
-        assert_array_equal(read_picture(PICTURE, Reading(mask=mask)).valid, DISC)
+        assert_array_equal(read_image(PICTURE, ReadOptions(mask=mask)).valid, DISC)
 
 
 def test_a_mask_is_in_the_viewers_frame(tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(np.rot90(PICTURE)).save(tmp_path / "a.jpg", exif=exif)
-    assert_array_equal(read_picture(tmp_path / "a.jpg", Reading(mask=DISC)).valid, DISC)
+    assert_array_equal(read_image(tmp_path / "a.jpg", ReadOptions(mask=DISC)).valid, DISC)
     with pytest.raises(InputError, match="mask is 60 x 80 pixels, but the picture is 80 x 60"):
-        read_picture(tmp_path / "a.jpg", Reading(mask=DISC.T))
+        read_image(tmp_path / "a.jpg", ReadOptions(mask=DISC.T))
 
 
 def test_faults_of_a_mask_are_named_as_the_masks(tmp_path):
     with pytest.raises(InputError, match=r"mask .*gone.png: no such file"):
-        read_picture(PICTURE, Reading(mask=tmp_path / "gone.png"))
+        read_image(PICTURE, ReadOptions(mask=tmp_path / "gone.png"))
     with pytest.raises(InputError, match="mask keeps none"):
-        read_picture(PICTURE, Reading(mask=WHITE * 0))
-    assert read_picture(PICTURE, Reading(mask=WHITE | 1)).valid is None
+        read_image(PICTURE, ReadOptions(mask=WHITE * 0))
+    assert read_image(PICTURE, ReadOptions(mask=WHITE | 1)).valid is None
 
 
 def test_a_stack_takes_one_mask_or_one_for_each_page(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.array([WHITE, ~WHITE]))
-    assert_array_equal([p.valid for p in read_pages(path, Reading(mask=DISC))], [DISC, DISC])
-    assert_array_equal([p.valid for p in read_pages(path, Reading(mask=path))], [DISC, ~DISC])
+    assert_array_equal([p.valid for p in read_pages(path, ReadOptions(mask=DISC))], [DISC, DISC])
+    assert_array_equal([p.valid for p in read_pages(path, ReadOptions(mask=path))], [DISC, ~DISC])
     with pytest.raises(InputError, match="2 pages"):
-        read_picture(PICTURE, Reading(mask=path))
+        read_image(PICTURE, ReadOptions(mask=path))
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=24), fill=st.nothing()))
 def test_the_backdrop_is_what_connects_to_the_border(specimen):
     specimen[0, 0] = True
-    valid = read_picture(specimen, Reading(background="#000000")).valid
+    valid = read_image(specimen, ReadOptions(background="#000000")).valid
     assert_array_equal(True if valid is None else valid, ndimage.binary_fill_holes(specimen))
 
 
@@ -94,27 +94,27 @@ def test_a_noisy_backdrop_goes_and_a_spot_of_its_colour_stays(background, dtype,
     scene = np.random.default_rng(0).normal(240, 3, PICTURE.shape).clip(0, 255)
     scene[specimen] = 30, 120, 40
     scene[26:30, 33:37] = 240
-    picture = read_picture((scene * scale).astype(dtype), Reading(background=background))
+    picture = read_image((scene * scale).astype(dtype), ReadOptions(background=background))
     assert_array_equal(picture.valid, specimen)
 
 
 def test_narrow_deep_data_keep_their_specimen():
     scene = np.where(DISC, 600, 300).astype(np.uint16)
-    assert_array_equal(read_picture(scene, Reading(background="auto")).valid, DISC)
+    assert_array_equal(read_image(scene, ReadOptions(background="auto")).valid, DISC)
 
 
 def test_without_a_backdrop_nothing_goes():
     noise = np.random.default_rng(0).integers(0, 256, PICTURE.shape, np.uint8)
-    assert read_picture(noise, Reading(background="auto")).valid is None
-    assert read_picture(PICTURE, Reading(background="#ffffff")).valid is None
-    assert_array_equal(read_picture(PICTURE, Reading(DISC, background="auto")).valid, DISC)
+    assert read_image(noise, ReadOptions(background="auto")).valid is None
+    assert read_image(PICTURE, ReadOptions(background="#ffffff")).valid is None
+    assert_array_equal(read_image(PICTURE, ReadOptions(DISC, background="auto")).valid, DISC)
 
 
 def test_backdrop_faults():
     with pytest.raises(InputError, match="all are backdrop"):
-        read_picture(PICTURE, Reading(background="auto"))
+        read_image(PICTURE, ReadOptions(background="auto"))
     with pytest.raises(InputError, match="three bands"):
-        read_picture(WHITE, Reading(background="#00ff00"))
+        read_image(WHITE, ReadOptions(background="#00ff00"))
 
 
 def test_palette_indices_are_labels_and_255_is_void(tmp_path):

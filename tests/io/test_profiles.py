@@ -9,7 +9,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms
 
-from meanseg.io.read import read_picture
+from meanseg.io.read import read_image
 
 D65 = (0.3127, 0.3290, 1.0)
 P3 = (0.68, 0.32, 1.0, 0.265, 0.69, 1.0, 0.15, 0.06, 1.0)
@@ -40,8 +40,8 @@ def test_eight_bits_equal_little_cms(tmp_path, name, kind):
     image.save(tmp_path / "a", kind, icc_profile=PROFILES[name])
     expected = by_little_cms(Image.open(tmp_path / "a"), PROFILES[name])
     expected = expected[..., 1:2] if name == "grey" else expected
-    assert_array_equal(read_picture(tmp_path / "a").pixels, expected)
-    assert_array_equal(read_picture(Image.open(tmp_path / "a")).pixels, expected)
+    assert_array_equal(read_image(tmp_path / "a").pixels, expected)
+    assert_array_equal(read_image(Image.open(tmp_path / "a")).pixels, expected)
 
 
 @pytest.mark.parametrize("name", ["adobe", "grey"])
@@ -51,7 +51,7 @@ def test_deep_samples_stay_deep(tmp_path, name, dtype, white):
     samples = (colours / 255 * white).astype(dtype)
     model = "minisblack" if name == "grey" else "rgb"
     tifffile.imwrite(tmp_path / "a.tif", samples, photometric=model, iccprofile=PROFILES[name])
-    pixels = read_picture(tmp_path / "a.tif").pixels
+    pixels = read_image(tmp_path / "a.tif").pixels
     expected = by_little_cms(Image.fromarray(colours), PROFILES[name])[..., : pixels.shape[2]]
     assert pixels.dtype == dtype
     assert_allclose(pixels / white * 255, expected, atol=2)
@@ -60,7 +60,7 @@ def test_deep_samples_stay_deep(tmp_path, name, dtype, white):
 def test_alpha_and_palettes_survive_a_profile(tmp_path):
     image = Image.fromarray(COLOURS).quantize(16)
     image.save(tmp_path / "a.png", transparency=3, icc_profile=PROFILES["adobe"])
-    picture = read_picture(tmp_path / "a.png")
+    picture = read_image(tmp_path / "a.png")
     assert_array_equal(picture.pixels, by_little_cms(image.convert("RGB"), PROFILES["adobe"]))
     assert_array_equal(picture.valid, np.asarray(image) != 3)
 
@@ -72,18 +72,18 @@ def test_alpha_and_palettes_survive_a_profile(tmp_path):
 )
 def test_some_profiles_change_nothing(tmp_path, profile):
     Image.fromarray(COLOURS).save(tmp_path / "a.png", icc_profile=profile)
-    assert_array_equal(read_picture(tmp_path / "a.png").pixels, COLOURS)
+    assert_array_equal(read_image(tmp_path / "a.png").pixels, COLOURS)
 
 
 def test_nan_survives_a_profile(tmp_path):
     samples = np.array([[[0.5, np.nan, 0.5], [0.5, 0.5, 0.5]]], np.float32)
     tifffile.imwrite(tmp_path / "a.tif", samples, photometric="rgb", iccprofile=PROFILES["linear"])
-    assert read_picture(tmp_path / "a.tif").valid.tolist() == [[False, True]]
+    assert read_image(tmp_path / "a.tif").valid.tolist() == [[False, True]]
 
 
 def test_deep_inks_follow_their_profile(data, tmp_path):
     image = Image.open(data / "files/jpeg/Channel_digital_image_CMYK_color.jpg").reduce(8)
     profile, inks = image.info["icc_profile"], np.asarray(image) * np.uint16(257)
     tifffile.imwrite(tmp_path / "a.tif", inks, photometric="separated", iccprofile=profile)
-    error = read_picture(tmp_path / "a.tif").pixels / 257 - by_little_cms(image, profile)
+    error = read_image(tmp_path / "a.tif").pixels / 257 - by_little_cms(image, profile)
     assert np.abs(error).mean() < 1

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
 from meanseg.errors import InputError
-from meanseg.io.read import peek, read_labels, read_pages, read_picture
-from meanseg.io.reading import looks_like_image
+from meanseg.io.options import looks_like_image
+from meanseg.io.read import peek, read_image, read_labels, read_pages
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -76,7 +76,7 @@ def test_all_files_but_one_are_read_in_threads_and_in_silence(data, capfd, recwa
 )
 def test_eight_bit_files_show_as_in_pillow(data, pattern):
     for path in files(data, pattern):
-        picture, expected = read_picture(path, page=1), shown(Image.open(path))
+        picture, expected = read_image(path, page=1), shown(Image.open(path))
         pixels = np.broadcast_to(picture.pixels, (*picture.shape, 3))
         assert np.array_equal(pixels, expected.convert("RGB")), path
         assert_valid(picture, expected.mode != "RGBA" or np.asarray(expected)[..., 3] > 0)
@@ -84,7 +84,7 @@ def test_eight_bit_files_show_as_in_pillow(data, pattern):
 
 def test_deep_and_transparent_pngs(data):
     for path in files(data, "pngsuite/*16.png", "pngsuite/tb*"):
-        picture, expected = read_picture(path), np.atleast_3d(imagecodecs.imread(path))
+        picture, expected = read_image(path), np.atleast_3d(imagecodecs.imread(path))
         assert_array_equal(picture.pixels, expected[..., : picture.channels], strict=True)
         assert_valid(picture, expected.shape[2] in (1, 3) or expected[..., -1] > 0)
         assert picture.valid is not None or not path.name.startswith("tb")
@@ -93,9 +93,9 @@ def test_deep_and_transparent_pngs(data):
 def test_measurements_are_those_of_gdal(data):
     paths = files(data, "geotiff/[Rrw]*", "tiff16/1*", "tiff16/*RGB.tiff", "tiff_multiband/*")
     for path in paths + files(data, "tiff_float/[1f]*", "ppm/*16bit.pgm", "../cases/two-bands.tif"):
-        picture = read_picture(path)
+        picture = read_image(path)
         with rasterio.open(path) as file:
-            assert_array_equal(picture.pixels, np.moveaxis(file.read(picture.bands), 0, 2))
+            assert_array_equal(picture.pixels, np.moveaxis(file.read(picture.metadata.bands), 0, 2))
             if path.name != "RGBA.uint16.tif":
                 assert_valid(picture, file.dataset_mask() > 0)
             else:
@@ -104,7 +104,7 @@ def test_measurements_are_those_of_gdal(data):
 
 def test_one_picture_in_many_layouts(data):
     patterns = [f"tiff_layout/shapes_{c}*" for c in ("uncompressed", "lzw", "deflate", "zstd")]
-    first, *rest = (read_picture(p) for p in files(data, *patterns) if "palette" not in p.name)
+    first, *rest = (read_image(p) for p in files(data, *patterns) if "palette" not in p.name)
     assert len(rest) == 7
     for picture in rest:
         assert_array_equal(picture.pixels, first.pixels)
@@ -112,7 +112,7 @@ def test_one_picture_in_many_layouts(data):
 
 def test_heic_is_upright_deep_and_in_srgb(data):
     for path in files(data, "heic/*"):
-        picture = read_picture(path, page=1)
+        picture = read_image(path, page=1)
         expected = np.asarray(shown(pi_heif.open_heif(path)[0].to_pillow()))[::7, ::7, :3]
         deep = "_10_" in path.name
         assert picture.range == (0, 1023 if deep else 255)
@@ -129,12 +129,12 @@ def test_a_cut_file_fails_unless_all_of_its_picture_is_left(data, tmp_path):
         except InputError as error:
             assert "truncated" in str(error), path
         else:
-            assert np.array_equal(pages[-1].pixels, read_picture(path).pixels), path
+            assert np.array_equal(pages[-1].pixels, read_image(path).pixels), path
 
 
 def test_cases_that_leave_pixels_out(data):
-    assert read_picture(data / "cases/hidden.png").valid.ravel().tolist() == [False, False, True]
-    assert read_picture(data / "cases/nan.tif").valid.sum() == 3
+    assert read_image(data / "cases/hidden.png").valid.ravel().tolist() == [False, False, True]
+    assert read_image(data / "cases/nan.tif").valid.sum() == 3
     labels, valid = read_labels(data / "cases/void/truth.png")
     assert_array_equal(valid, np.asarray(Image.open(data / "cases/void/truth.png")) != 255)
-    assert labels.shape == read_picture(data / "cases/void/image.png").shape
+    assert labels.shape == read_image(data / "cases/void/image.png").shape

@@ -17,8 +17,8 @@ from PIL import Image, ImageOps
 from meanseg.errors import InputError, UsageError
 from meanseg.io.formats import jpeg
 from meanseg.io.formats.guard import silence
-from meanseg.io.read import peek, read_pages, read_picture
-from meanseg.io.reading import Reading, looks_like_image
+from meanseg.io.options import ReadOptions, looks_like_image
+from meanseg.io.read import peek, read_image, read_pages
 
 FORMATS = ["JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP", "AVIF", "PPM", "JPEG2000", "QOI", "TGA"]
 
@@ -41,9 +41,9 @@ def saved(image, path, kind=None, **options):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_content_decides_the_format(tmp_path, image, kind):
     path = saved(image, tmp_path / "é [1].PNG", kind)
-    picture = read_picture(path)
+    picture = read_image(path)
     assert_array_equal(picture.pixels, Image.open(path).convert("RGB"))
-    assert (picture.valid, picture.range, picture.page) == (None, (0, 255), None)
+    assert (picture.valid, picture.range, picture.metadata.page) == (None, (0, 255), None)
     assert (peek(path).width, peek(path).height, peek(path).pages) == (90, 70, 1)
     assert looks_like_image(path.rename(tmp_path / "bare")) == (kind != "TGA")
 
@@ -55,7 +55,7 @@ def test_a_truncated_file_fails_quietly(tmp_path, image, kind, share, capfd, rec
     whole = path.read_bytes()
     path.write_bytes(whole[: max(int(len(whole) * share), 30)])
     with pytest.raises(InputError, match="truncated") as caught:
-        read_picture(path)
+        read_image(path)
     assert str(tmp_path) not in str(caught.value)
     assert capfd.readouterr().err == "" and not recwarn
 
@@ -69,7 +69,7 @@ def test_damage_is_never_a_traceback(tmp_path, image, kind, capfd, recwarn):
         damaged[random.integers(0, min(len(whole), 200), 3)] = random.integers(0, 256, 3)
         damaged.tofile(tmp_path / "a")
         try:
-            assert read_picture(tmp_path / "a", Reading(max_pixels=10**6)).pixels.size
+            assert read_image(tmp_path / "a", ReadOptions(max_pixels=10**6)).pixels.size
         except InputError:
             failures += 1
     assert failures and capfd.readouterr().err == "" and not recwarn
@@ -85,7 +85,7 @@ def test_things_that_are_not_pictures(tmp_path):
     causes = {"empty.JPG": "empty", "notes": "not a picture", "gone": "no such file", ".": "folder"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
-            read_picture(tmp_path / name)
+            read_image(tmp_path / name)
 
 
 @pytest.mark.usefixtures("either_decoder")
@@ -96,7 +96,7 @@ def test_things_that_are_not_pictures(tmp_path):
 def test_both_jpeg_decoders_give_pillows_pixels(tmp_path, image, mode, options):
     path = saved(image.convert(mode), tmp_path / "a.jpg", **options)
     expected = np.atleast_3d(Image.open(path).convert("L" if mode == "L" else "RGB"))
-    assert_array_equal(read_picture(path).pixels, expected)
+    assert_array_equal(read_image(path).pixels, expected)
 
 
 @pytest.mark.usefixtures("either_decoder")
@@ -107,10 +107,10 @@ def test_a_cut_jpeg_is_not_saved_by_its_thumbnail(tmp_path, image, padding, prog
     path = saved(image, tmp_path / "a.jpg", comment=thumbnail, progressive=progressive)
     whole = path.read_bytes()
     path.write_bytes(whole + b"a phone's trailer" + bytes(padding))
-    assert read_picture(path).shape == (70, 90)
+    assert read_image(path).shape == (70, 90)
     path.write_bytes(whole[:-200] + bytes(padding))
     with pytest.raises(InputError, match="truncated"):
-        read_picture(path)
+        read_image(path)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
@@ -123,7 +123,7 @@ def test_orientation_is_applied(tmp_path, image, kind, orientation):
     path = saved(image.crop((0, 0, 24, 16)), tmp_path / "a", kind, exif=exif)
     with path.open("rb") as file:
         expected = np.asarray(ImageOps.exif_transpose(Image.open(file)))
-        for picture in (read_picture(path), read_picture(Image.open(file))):
+        for picture in (read_image(path), read_image(Image.open(file))):
             assert_array_equal(picture.pixels, expected[..., :3])
             assert kind == "JPEG" or np.array_equal(picture.valid, expected[..., 3] > 0)
     assert (peek(path).height, peek(path).width) == expected.shape[:2]
@@ -132,7 +132,7 @@ def test_orientation_is_applied(tmp_path, image, kind, orientation):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_damaged_exif_is_passed_over(tmp_path, image, kind, recwarn):
     path = saved(image, tmp_path / "a", kind, exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xffshort")
-    assert read_picture(path).shape == (70, 90) and not recwarn
+    assert read_image(path).shape == (70, 90) and not recwarn
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_damaged_exif_is_passed_over(tmp_path, image, kind, recwarn):
 def test_deep_samples_keep_their_depth(tmp_path, bits, encode):
     samples = np.random.default_rng(0).integers(0, 2**bits, (4, 5, 3), np.uint16)
     (tmp_path / "a").write_bytes(encode(samples))
-    picture = read_picture(tmp_path / "a")
+    picture = read_image(tmp_path / "a")
     assert_array_equal(picture.pixels, samples, strict=True)
     assert picture.range == (0, 2**bits - 1)
     assert peek(tmp_path / "a").nbytes == samples.nbytes
@@ -159,20 +159,22 @@ def test_each_frame_is_a_page(tmp_path, kind):
     colours = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
     first, *rest = (Image.new("RGB", (6, 4), colour) for colour in colours)
     path = saved(first, tmp_path / "a", kind, save_all=True, append_images=rest, lossless=True)
-    assert [(p.page, tuple(p.pixels[0, 0])) for p in read_pages(path)] == [*enumerate(colours, 1)]
-    assert tuple(read_picture(path, page=3).pixels[0, 0]) == colours[2]
+    assert [(p.metadata.page, tuple(p.pixels[0, 0])) for p in read_pages(path)] == [
+        *enumerate(colours, 1)
+    ]
+    assert tuple(read_image(path, page=3).pixels[0, 0]) == colours[2]
     assert peek(path).pages == 3
     with pytest.raises(InputError, match="3 pages"):
-        read_picture(path)
+        read_image(path)
     with pytest.raises(InputError, match="no page 4"):
-        read_picture(path, page=4)
+        read_image(path, page=4)
 
 
 def test_a_blank_page_does_not_stop_the_rest(tmp_path):
     first, *rest = (Image.new("RGBA", (6, 4), (1, 2, 3, alpha)) for alpha in (9, 0, 255))
     path = saved(first, tmp_path / "a.tif", save_all=True, append_images=rest)
     pages = read_pages(path)
-    assert [next(pages).page, next(pages).page] == [1, 3]
+    assert [next(pages).metadata.page, next(pages).metadata.page] == [1, 3]
     with pytest.raises(InputError, match="no valid pixel on page 2"):
         next(pages)
 
@@ -188,16 +190,16 @@ def test_the_limit_is_applied_from_the_header(tmp_path):
     limit = Image.MAX_IMAGE_PIXELS
     assert peek(claiming(20_000, 8)).nbytes == 1_200_000_000
     with pytest.raises(InputError, match=r"30000 x 30000 .* --max-pixels 900000000 would"):
-        read_picture(claiming(30_000, 8))
+        read_image(claiming(30_000, 8))
     with pytest.raises(InputError, match=r"of 6 bytes .* --max-pixels 600000000 would"):
-        read_picture(claiming(20_000, 16))
+        read_image(claiming(20_000, 16))
     assert limit == Image.MAX_IMAGE_PIXELS
 
 
 def test_pillows_own_limit_does_not_apply(tmp_path, image, monkeypatch):
     paths = [saved(image, tmp_path / kind, kind) for kind in ("JPEG", "PNG", "TIFF", "BMP")]
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 300)
-    assert {read_picture(path).shape for path in paths} == {(70, 90)}
+    assert {read_image(path).shape for path in paths} == {(70, 90)}
 
 
 def test_other_threads_keep_their_warnings(recwarn):
@@ -212,15 +214,15 @@ def test_heic_names_its_extra(tmp_path, monkeypatch):
     (tmp_path / "a.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     monkeypatch.setitem(sys.modules, "pi_heif", None)
     with pytest.raises(InputError, match=r"pip install .*\[heic\]"):
-        read_picture(tmp_path / "a.jpg")
+        read_image(tmp_path / "a.jpg")
 
 
 def test_a_small_jpeg_needs_no_heavy_import(samples):
     code = f"""
-import sys, meanseg.io.reading
+import sys, meanseg.io.options
 assert "numpy" not in sys.modules
-from meanseg.io.read import read_picture
-read_picture({str(samples / "photo.jpg")!r})
+from meanseg.io.read import read_image
+read_image({str(samples / "photo.jpg")!r})
 print(*sys.modules)"""
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"imagecodecs", "tifffile", "scipy", "PIL.ImageCms"} & set(loaded)
@@ -244,4 +246,4 @@ print(*sys.modules)"""
 def test_wrong_options_are_usage_errors(wrong):
     (name,) = wrong
     with pytest.raises(UsageError, match="--" + name.replace("_", "-")):
-        Reading(**wrong)
+        ReadOptions(**wrong)

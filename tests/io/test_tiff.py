@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from meanseg.errors import InputError
-from meanseg.io.read import peek, read_pages, read_picture
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.io.read import peek, read_image, read_pages
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -40,19 +40,19 @@ def noise(*shape, dtype=np.uint8):
 def test_colour_models_show_as_in_pillow(path, photo, mode, compression):
     Image.fromarray(photo[:48, :64]).convert(mode).save(path, compression=compression)
     expected = np.atleast_3d(Image.open(path).convert("L" if mode == "1" else "RGB"))
-    assert_array_equal(read_picture(path).pixels, expected)
+    assert_array_equal(read_image(path).pixels, expected)
 
 
 def test_white_at_zero_is_inverted(path):
     samples = noise(4, 5, dtype=np.uint16)
     tifffile.imwrite(path, samples, photometric="miniswhite")
-    assert_array_equal(read_picture(path).pixels[..., 0], 65535 - samples)
+    assert_array_equal(read_image(path).pixels[..., 0], 65535 - samples)
 
 
 def test_premultiplied_colours_are_restored(path):
     samples = np.array([[[40, 20, 10, 51], [0, 0, 0, 0], [200, 100, 50, 255]]], np.uint8)
     tifffile.imwrite(path, samples, photometric="rgb", extrasamples=["assocalpha"])
-    picture = read_picture(path)
+    picture = read_image(path)
     assert picture.pixels[picture.valid].tolist() == [[200, 100, 50]] * 2
 
 
@@ -60,11 +60,15 @@ def test_only_a_tagged_band_is_alpha_and_it_can_be_picked(path):
     samples = noise(4, 5, 4)
     samples[0, 0, 3] = 0
     tifffile.imwrite(path, samples, photometric="rgb", extrasamples=["unspecified"])
-    assert (read_picture(path).bands, read_picture(path).valid) == ((1, 2, 3, 4), None)
+    assert (read_image(path).metadata.bands, read_image(path).valid) == ((1, 2, 3, 4), None)
     tifffile.imwrite(path, samples, photometric="rgb", extrasamples=["unassalpha"])
-    masked, picked = (read_picture(path, Reading(bands=b)) for b in [(3, 1), (4, 3, 2)])
-    assert (masked.alpha_band, masked.valid.sum()) == (4, 19)
-    assert (picked.alpha_band, picked.valid, picked.bands) == (None, None, (4, 3, 2))
+    masked, picked = (read_image(path, ReadOptions(bands=b)) for b in [(3, 1), (4, 3, 2)])
+    assert (masked.metadata.alpha_band, masked.valid.sum()) == (4, 19)
+    assert (picked.metadata.alpha_band, picked.valid, picked.metadata.bands) == (
+        None,
+        None,
+        (4, 3, 2),
+    )
     assert_array_equal(picked.pixels, samples[..., [3, 2, 1]])
 
 
@@ -85,7 +89,7 @@ def test_only_a_tagged_band_is_alpha_and_it_can_be_picked(path):
 def test_no_data_is_compared_in_the_samples_type(path, dtype, text, value, out):
     samples = np.array([[[value] * 3, [1, 2, 3]]], dtype)
     tifffile.imwrite(path, samples, photometric="rgb", extratags=[(42113, "s", 0, text, True)])
-    valid = read_picture(path).valid
+    valid = read_image(path).valid
     assert valid.tolist() == [[False, True]] if out else valid is None
 
 
@@ -110,7 +114,7 @@ def test_a_leading_thumbnail_is_not_a_page(path):
     with tifffile.TiffWriter(path) as file:
         file.write(noise(4, 4), subfiletype=1, metadata=None)
         file.write(noise(9, 8), metadata=None)
-    assert read_picture(path).shape == (9, 8)
+    assert read_image(path).shape == (9, 8)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_channels_of_a_stack_are_bands_and_slices_are_pages(path, flavour, axes)
 def test_an_array_that_tifffile_saved_without_hints_is_one_picture(path, options):
     samples = noise(30, 40, 7, dtype=np.float32)
     tifffile.imwrite(path, samples, **options)
-    assert_array_equal(read_picture(path).pixels, samples)
+    assert_array_equal(read_image(path).pixels, samples)
 
 
 @pytest.mark.parametrize("claimed", [0, 10_000])
@@ -138,7 +142,7 @@ def test_wrong_byte_counts_of_plain_strips_do_no_harm(path, claimed):
     tifffile.imwrite(path, noise(10, 6), rowsperstrip=4)
     with tifffile.TiffFile(path, mode="r+b") as file:
         file.pages.first.tags["StripByteCounts"].overwrite((24, 24, claimed))
-    assert_array_equal(read_picture(path).pixels[..., 0], noise(10, 6))
+    assert_array_equal(read_image(path).pixels[..., 0], noise(10, 6))
 
 
 def test_a_no_data_value_that_was_cut_off_is_not_ignored(path):
@@ -147,7 +151,7 @@ def test_a_no_data_value_that_was_cut_off_is_not_ignored(path):
         file.pages.first.tags[42113].overwrite("255.000000")  # Too long to stay, it goes last.
     path.write_bytes(path.read_bytes()[:-6])
     with pytest.raises(InputError, match="truncated"):
-        read_picture(path)
+        read_image(path)
 
 
 def test_a_stack_cut_between_pages_is_truncated(path):
@@ -165,7 +169,7 @@ def test_declared_depth_sets_the_range(path, bits, white):
     samples = np.array([[[0, 1, 2**bits - 1]]], np.uint8 if bits < 8 else np.uint16)
     with rasterio.open(path, "w", width=3, height=1, count=1, dtype=samples.dtype, nbits=bits) as f:
         f.write(samples)
-    picture = read_picture(path)
+    picture = read_image(path)
     assert picture.range == (0, white)
     assert_allclose(picture.pixels.ravel(), [0, white / (2**bits - 1), white], atol=0.5)
 
@@ -173,4 +177,4 @@ def test_declared_depth_sets_the_range(path, bits, white):
 def test_complex_samples_are_refused(path):
     tifffile.imwrite(path, np.ones((2, 2), np.complex64))
     with pytest.raises(InputError, match="complex64"):
-        read_picture(path)
+        read_image(path)

@@ -14,8 +14,8 @@ from PIL import Image
 from meanseg.errors import InputError
 from meanseg.io import tiles, write_tiff
 from meanseg.io.formats.planes import Raster
-from meanseg.io.read import read_pages, read_picture
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.io.read import read_image, read_pages
 from meanseg.io.write_tiff import TILE, TiledWriter, compress, write_labels
 
 SHAPE = (600, 700)
@@ -66,7 +66,7 @@ def assert_streams_as_whole(path, reading):
         pixels, valid = assembled(pickle.loads(pickle.dumps(tiled)))
         np.testing.assert_array_equal(pixels, whole.pixels, strict=True)
         np.testing.assert_array_equal(valid, True if whole.valid is None else whole.valid)
-        for name in ("shape", "channels", "range", "bands", "alpha_band", "page", "georeference"):
+        for name in ("shape", "channels", "range", "metadata"):
             assert getattr(tiled, name) == getattr(whole, name)
 
 
@@ -80,7 +80,7 @@ def test_every_layout_streams_the_stored_pixels(tmp_path, layout):
         extratags=[(42113, "s", 0, "1", True)],
         **LAYOUTS[layout],
     )
-    reading = Reading(bands=(4, 1))
+    reading = ReadOptions(bands=(4, 1))
     (tiled,) = tiles.open_tiled(path, reading)
     assert len(tiled.windows) > 1
     pixels, valid = assembled(tiled)
@@ -94,7 +94,7 @@ def test_shared_files_stream_as_they_read(data):
     streamable = [path for path in paths if tiles.obstacle(path) is None]
     assert len(streamable) == len(paths) - 2  # Two are stored turned.
     for path in streamable:
-        assert_streams_as_whole(path, Reading())
+        assert_streams_as_whole(path, ReadOptions())
 
 
 @pytest.mark.parametrize("layout", ["tiled", "odd tiles", "strips"])
@@ -121,20 +121,22 @@ def test_a_tiff_mask_streams_too(tmp_path, kind):
     else:
         tifffile.imwrite(mask, white, tile=(64, 64), compression="jpeg" if kind == "jpeg" else None)
     path = save(tmp_path / "a.tif", noise(2), **LAYOUTS["tiled"])
-    np.testing.assert_array_equal(assembled(*tiles.open_tiled(path, Reading(mask=mask)))[1], keep)
-    assert_streams_as_whole(path, Reading(mask=mask))
+    np.testing.assert_array_equal(
+        assembled(*tiles.open_tiled(path, ReadOptions(mask=mask)))[1], keep
+    )
+    assert_streams_as_whole(path, ReadOptions(mask=mask))
 
 
 def test_obstacles_are_named(tmp_path, monkeypatch):
     path = save(tmp_path / "a.tif", noise(2), rowsperstrip=SHAPE[0], compression="zstd")
     turned = save(tmp_path / "b.tif", noise(2), extratags=[(274, "H", 1, 6, True)])
     Image.new("L", SHAPE[::-1]).save(png := tmp_path / "a.png")
-    assert tiles.obstacle(path, Reading(max_pixels=1)) is None
+    assert tiles.obstacle(path, ReadOptions(max_pixels=1)) is None
     assert "not a TIFF" in tiles.obstacle(png)
     assert "turned" in tiles.obstacle(turned)
-    assert "mask" in tiles.obstacle(path, Reading(mask=png))
-    assert "mask" in tiles.obstacle(path, Reading(mask=np.ones(SHAPE)))
-    assert "--background" in tiles.obstacle(path, Reading(background="auto"))
+    assert "mask" in tiles.obstacle(path, ReadOptions(mask=png))
+    assert "mask" in tiles.obstacle(path, ReadOptions(mask=np.ones(SHAPE)))
+    assert "--background" in tiles.obstacle(path, ReadOptions(background="auto"))
     monkeypatch.setattr(tiles, "MAX_WINDOW_BYTES", 1 << 20)
     with pytest.raises(InputError, match="strips are too large"):
         tiles.open_tiled(path)
@@ -144,9 +146,9 @@ def test_faults_show_before_any_window_is_read(tmp_path):
     path = save(tmp_path / "a.tif", noise(2), **LAYOUTS["tiled"])
     tifffile.imwrite(mask := tmp_path / "mask.tif", np.ones((5, 6), np.uint8))
     with pytest.raises(InputError, match=r"6 x 5 .* 700 x 600"):
-        tiles.open_tiled(path, Reading(mask=mask))
+        tiles.open_tiled(path, ReadOptions(mask=mask))
     with pytest.raises(InputError, match="band 3"):
-        tiles.open_tiled(path, Reading(bands=(3,)))
+        tiles.open_tiled(path, ReadOptions(bands=(3,)))
     (tiled,) = tiles.open_tiled(path)
     os.truncate(path, path.stat().st_size - 100)
     with pytest.raises(InputError, match="changed"):
@@ -163,7 +165,9 @@ def test_labels_keep_the_place_of_their_source(tmp_path, dtype, shape):
     with rasterio.open(tmp_path / "in.tif", "w", count=1, dtype="uint8", **size, **place) as file:
         file.write(np.ones((1, *shape), np.uint8))
     labels = np.random.default_rng(1).integers(0, np.iinfo(dtype).max // 2, shape, dtype)
-    write_labels(tmp_path / "out.tif", labels, read_picture(tmp_path / "in.tif").georeference)
+    write_labels(
+        tmp_path / "out.tif", labels, read_image(tmp_path / "in.tif").metadata.georeference
+    )
     with rasterio.open(tmp_path / "out.tif") as file:
         assert (file.crs, file.transform, file.nodata) == (*place.values(), 0)
         np.testing.assert_array_equal(file.read(1), labels, strict=True)
@@ -173,8 +177,10 @@ def test_labels_keep_the_place_of_their_source(tmp_path, dtype, shape):
 def test_shared_maps_keep_their_place(data, tmp_path):
     names = ["RGBA.uint16", "rgb3", "world.rgb", "../tiff_float/float_raster_with_nodata"]
     for path in (data / "files" / "geotiff" / f"{name}.tif" for name in names):
-        picture = read_picture(path)
-        write_labels(tmp_path / "a.tif", np.ones(picture.shape, np.uint8), picture.georeference)
+        picture = read_image(path)
+        write_labels(
+            tmp_path / "a.tif", np.ones(picture.shape, np.uint8), picture.metadata.georeference
+        )
         with rasterio.open(path) as source, rasterio.open(tmp_path / "a.tif") as result:
             assert (result.crs, result.transform) == (source.crs, source.transform)
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import meanseg
-from meanseg.crew import in_order
 from meanseg.errors import MeansegError, UsageError, needs_extra
+from meanseg.parallel import in_order
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePath
 
-from meanseg.batch.ledger import is_result
+from meanseg.batch.manifest import is_result
 from meanseg.errors import InputError, UsageError
-from meanseg.io.reading import IMAGE_SUFFIXES, Reading, looks_like_image
+from meanseg.io.options import IMAGE_SUFFIXES, ReadOptions, looks_like_image
 
 _COMPANION_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 
@@ -33,7 +33,7 @@ class Input:
         """The number of folders that its results and its mask must mirror."""
         return len(self.within.parent.parts) + self.outer
 
-    def reading(self, reading: Reading) -> Reading:
+    def reading(self, reading: ReadOptions) -> ReadOptions:
         """`reading` for this input: with its own mask out of a folder of them.
 
         Raises `InputError` if the input has a problem, or no mask.

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from meanseg.batch import ledger
+from meanseg.batch import manifest
 from meanseg.batch.inputs import Input
 
 DEFAULT_FOLDER = Path("meanseg-out")
@@ -102,13 +102,13 @@ class _Existing:
     def is_of(self, item: Input, name: str) -> bool:
         for page in self.pages(name):
             base = page_base(self.out / name, page)
-            if owner := ledger.owner_of(base):
-                return bool(owner["origin"]["path"] == ledger.locate(item.path, base.parent))
+            if owner := manifest.owner_of(base):
+                return bool(owner["origin"]["path"] == manifest.locate(item.path, base.parent))
         return False
 
     def _list(self, below: str) -> dict[str, set[int | None]]:
         found: dict[str, set[int | None]] = {}
-        for name in ledger.names_in(self.out / below):
+        for name in manifest.names_in(self.out / below):
             found.setdefault(name, set()).add(None)
             if as_page := _PAGE.fullmatch(name):
                 found.setdefault(as_page[1], set()).add(int(as_page[2]))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from meanseg.batch import ledger
+from meanseg.batch import manifest
 from meanseg.core.painting import Painter
 from meanseg.core.palette import Palette
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
 from meanseg.settings import Settings, flag
 
 
@@ -20,7 +20,7 @@ class Request:
     """The same for every input of a batch."""
 
     settings: Settings
-    reading: Reading
+    reading: ReadOptions
     save: tuple[str, ...] = ("labels", "mean")
     truth: Path | None = None
     stream: bool = False
@@ -53,7 +53,7 @@ class Task:
     """The path as the user gave it."""
     path: Path
     base: Path
-    reading: Reading
+    reading: ReadOptions
     truth: Path | None
     pages: int
     earlier_pages: frozenset[int | None]
@@ -61,13 +61,15 @@ class Task:
     is_streamed: bool
     threads: int
 
-    def origin(self, request: Request) -> ledger.Origin:
-        companions = [path and ledger.version_of(path) for path in (self.reading.mask, self.truth)]
+    def origin(self, request: Request) -> manifest.Origin:
+        companions = [
+            path and manifest.version_of(path) for path in (self.reading.mask, self.truth)
+        ]
         reading = self.reading.bands, self.reading.range, self.reading.background
         asked = vars(request.settings), reading, sorted(request.save), self.is_streamed
-        return ledger.Origin(
-            ledger.locate(self.path, self.base.parent),
-            ledger.version_of(self.path),
+        return manifest.Origin(
+            manifest.locate(self.path, self.base.parent),
+            manifest.version_of(self.path),
             digest([asked, companions, request.palette_digest]),
         )
 
@@ -76,7 +78,7 @@ class Report(NamedTuple):
     """What became of one picture or page."""
 
     source: str
-    record: ledger.Record | None = None
+    record: manifest.Record | None = None
     folder: Path | None = None
     error: str | None = None
     is_skipped: bool = False

@@ -11,15 +11,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from meanseg.batch import ledger, naming
+from meanseg.batch import manifest, naming
 from meanseg.batch.inputs import Input
 from meanseg.batch.job import cause_of, run_task
 from meanseg.batch.request import Report, Request, Task
-from meanseg.crew import Crew, Pool
 from meanseg.errors import InputError
 from meanseg.io.formats import sniff
+from meanseg.io.options import ReadOptions
 from meanseg.io.read import Header, peek
-from meanseg.io.reading import Reading
+from meanseg.parallel import Executor, Pool
 
 STREAM_BYTES = 2**28
 """A TIFF that decodes to more than this is streamed, if it can be."""
@@ -38,7 +38,7 @@ class Batch:
     inputs: Sequence[Input]
     request: Request
     folder: Path | None
-    crew: Crew
+    executor: Executor
     shared: bool
     scheduler: str | None
     notify: Callable[[str], None]
@@ -63,7 +63,7 @@ class Batch:
                 if self.shared:
                     from meanseg.batch.shared import share
 
-                    request, plan = share(request, [*plan], self.palette_path, pool, self.crew)
+                    request, plan = share(request, [*plan], self.palette_path, pool, self.executor)
                 for reports in self._work(request, plan, pool):
                     self._done += 1
                     self._advance(reports[0].source, None)
@@ -73,7 +73,7 @@ class Batch:
 
     def _pool(self) -> AbstractContextManager[Pool]:
         if not self.scheduler:
-            return nullcontext(self.crew)
+            return nullcontext(self.executor)
         from meanseg.batch.cluster import connect
 
         return connect(self.scheduler)
@@ -81,7 +81,7 @@ class Batch:
     def _protected(self) -> frozenset[str]:
         given = [self.request.reading.mask, self.request.truth, *(i.path for i in self.inputs)]
         real = (os.path.realpath(path) for path in given if path)
-        return frozenset(path for path in real if ledger.RESULT_FILE.fullmatch(Path(path).name))
+        return frozenset(path for path in real if manifest.RESULT_FILE.fullmatch(Path(path).name))
 
     def _plan(self, item: Input, place: naming.Place) -> Task | Report:
         """Look at the header, to find what the input needs."""
@@ -94,7 +94,7 @@ class Batch:
             return Report(str(item.path), error=cause_of(error))
         load = min(header.nbytes / ALLOWANCE_BYTES, 1)
         # A picture that keeps others waiting, or has none beside it, gets their threads.
-        threads = max(1, round(self.crew.threads * max(load, 1 / len(self.inputs))))
+        threads = max(1, round(self.executor.threads * max(load, 1 / len(self.inputs))))
         return Task(
             source=str(item.path),
             path=item.path.absolute(),
@@ -108,7 +108,7 @@ class Batch:
             threads=threads,
         )
 
-    def _streams(self, item: Input, reading: Reading, header: Header) -> bool:
+    def _streams(self, item: Input, reading: ReadOptions, header: Header) -> bool:
         from meanseg.batch.stream import obstacle
 
         reason = obstacle(item.path, reading, self.request)
@@ -144,7 +144,7 @@ class Batch:
             self._shares.pop(source, None)
         else:
             self._shares[source] = share
-        self.crew.progress((self._done + sum([*self._shares.values()])) / len(self.inputs))
+        self.executor.progress((self._done + sum([*self._shares.values()])) / len(self.inputs))
 
 
 def _is_tiff(path: Path) -> bool:
@@ -160,5 +160,5 @@ def _do(
 ) -> list[Report]:
     if isinstance(step, Report):
         return [step]
-    crew = Crew(step.threads, partial(advance, step.source)) if advance else Crew()
-    return run_task(request, step, crew, pool or crew)
+    executor = Executor(step.threads, partial(advance, step.source)) if advance else Executor()
+    return run_task(request, step, executor, pool or executor)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from meanseg.batch.ledger import Record
+from meanseg.batch.manifest import Record
 from meanseg.io.files import writing
 from meanseg.io.table import write_csv
 

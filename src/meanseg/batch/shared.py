@@ -10,19 +10,19 @@ from functools import partial, reduce
 from operator import add
 from pathlib import Path
 
-from meanseg.batch import ledger
+from meanseg.batch import manifest
 from meanseg.batch.job import cause_of
 from meanseg.batch.request import Report, Request, Task, digest
 from meanseg.core.form import Form
 from meanseg.core.palette import Palette
 from meanseg.core.parts import Part, Parts
 from meanseg.core.source import Samples
-from meanseg.crew import Crew, Pool
 from meanseg.errors import InputError, NoValidPixel, OutputError
+from meanseg.image import ArrayImage
 from meanseg.io import palette_file
 from meanseg.io.files import writing
 from meanseg.io.read import read_pages
-from meanseg.picture import Picture
+from meanseg.parallel import Executor, Pool
 
 
 def using(request: Request, palette: Palette) -> Request:
@@ -32,7 +32,7 @@ def using(request: Request, palette: Palette) -> Request:
 
 
 def share(
-    request: Request, planned: Sequence[Task | Report], path: Path, pool: Pool, crew: Crew
+    request: Request, planned: Sequence[Task | Report], path: Path, pool: Pool, executor: Executor
 ) -> tuple[Request, list[Task | Report]]:
     """Find the classes of all tasks together, and save them at `path`.
 
@@ -44,7 +44,7 @@ def share(
     failed: dict[str, str] = {}
     looks = pool.map(_look_at, [part for _, part in parts], lambda part: part.load)
     for done, ((task, _), look) in enumerate(zip(parts, looks, strict=True), 1):
-        crew.progress(done / len(parts))
+        executor.progress(done / len(parts))
         if isinstance(look, str):
             failed[task.source] = look
         else:
@@ -54,14 +54,14 @@ def share(
     if form is None:
         return request, plan
 
-    sources = {task.source: ledger.locate(task.path, path.parent) for task in tasks}
+    sources = {task.source: manifest.locate(task.path, path.parent) for task in tasks}
     used = [source for source in sources if source not in failed]
     lock = path.with_name(f".{path.name}.lock")
-    with writing(path), ledger.locked(lock):
+    with writing(path), manifest.locked(lock):
         try:
             _check_replaceable(path, sources.values(), request)
             usable = [part for task, part in parts if task.source not in failed]
-            found = Parts(usable, pool, crew).fit(form, request.settings)
+            found = Parts(usable, pool, executor).fit(form, request.settings)
             palette = Palette.of(found, request.reading.bands, request.reading.range is not None)
             palette_file.save_palette(palette, path, sources=sorted(map(sources.__getitem__, used)))
         finally:
@@ -79,7 +79,7 @@ def _parts_of(task: Task) -> list[Part]:
     return [part for page in open_tiled(task.path, task.reading) for part in stream.parts_of(page)]
 
 
-def _pages_with_pixels(task: Task) -> Iterator[Picture]:
+def _pages_with_pixels(task: Task) -> Iterator[ArrayImage]:
     with suppress(NoValidPixel):  # Blank pages are reported when the file is painted.
         yield from read_pages(task.path, task.reading)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.batch.ledger import Claim
+from meanseg.batch.manifest import Claim
 from meanseg.batch.request import Request
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter, measure, spread
@@ -20,17 +20,16 @@ from meanseg.core.result import Outcome
 from meanseg.core.segments import Segments, color_table
 from meanseg.core.source import Samples
 from meanseg.core.summary import Rows
-from meanseg.crew import Crew, Pool
+from meanseg.image import ArrayImage, Window
 from meanseg.io import tiles
-from meanseg.io.formats.planes import Window
-from meanseg.io.reading import Reading
-from meanseg.io.tiles import TiledPicture
+from meanseg.io.options import ReadOptions
+from meanseg.io.tiles import WindowedImage
 from meanseg.io.write_tiff import TiledWriter, compress
-from meanseg.picture import Picture
+from meanseg.parallel import Executor, Pool
 from meanseg.spaces import BYTE_RANGE
 
 
-def obstacle(path: Path, reading: Reading, request: Request) -> str | None:
+def obstacle(path: Path, reading: ReadOptions, request: Request) -> str | None:
     """Why a file cannot be streamed as asked, from its header; None if it can."""
     settings = request.settings
     if reason := request.obstacle:
@@ -44,15 +43,15 @@ def obstacle(path: Path, reading: Reading, request: Request) -> str | None:
     return None
 
 
-def parts_of(tiled: TiledPicture) -> list[Part]:
+def parts_of(tiled: WindowedImage) -> list[Part]:
     return [Part(partial(_read, tiled, window)) for window in tiled.windows]
 
 
-def _read(tiled: TiledPicture, window: Window) -> list[Picture]:
+def _read(tiled: WindowedImage, window: Window) -> list[ArrayImage]:
     return [tiled.read(window)]
 
 
-def _declared_form(tiled: TiledPicture) -> Form:
+def _declared_form(tiled: WindowedImage) -> Form:
     """What the header tells. For bytes of which none can be left out, that is all there is."""
     return Form(tiled.dtype, tiled.channels, tiled.range, math.prod(tiled.shape), *BYTE_RANGE)
 
@@ -63,9 +62,11 @@ class _Painted(NamedTuple):
     totals: Rows | None
 
 
-def stream(tiled: TiledPicture, request: Request, claim: Claim, pool: Pool, crew: Crew) -> Outcome:
+def stream(
+    tiled: WindowedImage, request: Request, claim: Claim, pool: Pool, executor: Executor
+) -> Outcome:
     """Find the classes, unless a palette gives them, then paint and write window by window."""
-    parts, palette = Parts(parts_of(tiled), pool, crew), request.palette
+    parts, palette = Parts(parts_of(tiled), pool, executor), request.palette
     is_known = tiled.dtype == np.uint8 and tiled.is_solid
     form = _declared_form(tiled) if is_known else Form.of_all(parts)
     if palette:
@@ -90,7 +91,7 @@ def stream(tiled: TiledPicture, request: Request, claim: Claim, pool: Pool, crew
                     (*tiled.shape, 4) if as_render else tiled.shape,
                     np.uint8 if as_render else painter.dtype,
                     palette=colours if kind == "mean" and is_mapped else None,
-                    georeference=tiled.georeference,
+                    georeference=tiled.metadata.georeference,
                 )
             )
         windows = tiled.windows
@@ -98,7 +99,7 @@ def stream(tiled: TiledPicture, request: Request, claim: Claim, pool: Pool, crew
             for kind, file in files.items():
                 file.write(windows[done], getattr(painted, kind))
             totals += 0 if painted.totals is None else painted.totals
-            crew.progress((done + 1) / len(windows))
+            executor.progress((done + 1) / len(windows))
 
     if palette:
         segments = Segments.of_palette(totals, form, palette.legend)
@@ -107,7 +108,7 @@ def stream(tiled: TiledPicture, request: Request, claim: Claim, pool: Pool, crew
 
 
 def _paint(
-    tiled: TiledPicture,
+    tiled: WindowedImage,
     painter: Painter,
     render: NDArray[np.uint8] | None,
     measured: Form | None,
@@ -116,7 +117,7 @@ def _paint(
 ) -> _Painted:
     picture = tiled.read(window)
     samples = Samples.of(picture)
-    labels = painter.label(samples.values, Crew())
+    labels = painter.label(samples.values, Executor())
     totals = measure(labels, samples, measured, count) if measured else None
     placed = spread(labels, picture)
     packed = compress(placed)

@@ -12,15 +12,15 @@ import typer
 from meanseg.cli import console, options
 from meanseg.cli.study import Source, Study
 from meanseg.errors import UsageError
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
 from meanseg.methods import METHODS
 from meanseg.settings import Settings, check_one_h, check_taken, find_method, flag
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from meanseg.crew import Crew
-    from meanseg.picture import Picture
+    from meanseg.image import ArrayImage
+    from meanseg.parallel import Executor
 
 EXAMPLES = options.examples(
     "meanseg compare",
@@ -97,7 +97,7 @@ def compare(
         if classes and name in method:
             raise UsageError(f"give --classes or {flag(name)}, not both")
     methods = _checked([*_ALWAYS, *(algos or [])], method)
-    study = Study(inputs or [_sample()], Reading(**reading), figure, _SUFFIXES)
+    study = Study(inputs or [_sample()], ReadOptions(**reading), figure, _SUFFIXES)
     from meanseg.evaluation import comparison
 
     if figure:
@@ -106,10 +106,10 @@ def compare(
     tables: list[Rows] = []
     panels = []
 
-    def measure(source: Source, picture: Picture, crew: Crew) -> None:
+    def measure(source: Source, picture: ArrayImage, executor: Executor) -> None:
         space = method.get("space", "uv" if picture.channels == 3 else "rgb")
         chosen = [replace(s, space=space) if "space" in s.method.options else s for s in methods]
-        entries = comparison.compare(picture, chosen, classes, crew)
+        entries = comparison.compare(picture, chosen, classes, executor)
         rows = {entry.algo: entry.record() for entry in entries}
         tables.append(rows)
         title = f"{source if inputs else 'Sample photo'}, in {space}"

@@ -12,12 +12,12 @@ import typer
 from meanseg.cli import console, options
 from meanseg.cli.study import Source, Study
 from meanseg.errors import UsageError, needs_extra
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
 
 if TYPE_CHECKING:
-    from meanseg.crew import Crew
     from meanseg.evaluation.entropy import Histograms
-    from meanseg.picture import Picture
+    from meanseg.image import ArrayImage
+    from meanseg.parallel import Executor
 
 EXAMPLES = options.examples(
     "meanseg entropy photo.jpg --figure histograms.png", "meanseg entropy photos/ --json"
@@ -40,7 +40,7 @@ def entropy(
     reading: dict[str, Any],
 ) -> None:
     """Show each channel's entropy, and the --kappa that it advises."""
-    study = Study(inputs, Reading(**reading), figure, _SUFFIXES)
+    study = Study(inputs, ReadOptions(**reading), figure, _SUFFIXES)
     if figure and not find_spec("matplotlib"):
         raise UsageError(needs_extra("--figure", "plot"))
     from meanseg.evaluation.entropy import Histograms
@@ -48,8 +48,8 @@ def entropy(
     verdicts: list[bool] = []
     drawn: list[tuple[str, Histograms]] = []
 
-    def survey(source: Source, picture: Picture, crew: Crew) -> None:
-        histograms = Histograms.of(picture, crew)
+    def survey(source: Source, picture: ArrayImage, executor: Executor) -> None:
+        histograms = Histograms.of(picture, executor)
         verdicts.append(histograms.survey.wide_flat)
         if study.is_drawing:
             drawn.append((str(source), histograms))

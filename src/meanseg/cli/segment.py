@@ -8,10 +8,10 @@ import typer
 
 from meanseg.cli import console, options
 from meanseg.cli.summary import Summary
-from meanseg.crew import Crew
 from meanseg.errors import InputError, UsageError
 from meanseg.io.files import check_target
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,7 +72,9 @@ def segment(
     batch: dict[str, Any],
 ) -> None:
     """Segment pictures into label PNGs, mean-colour renders and JSON."""
-    request = _request(Settings.checked(algo, **method), Reading(**reading), _kinds(save), batch)
+    request = _request(
+        Settings.checked(algo, **method), ReadOptions(**reading), _kinds(save), batch
+    )
     if "palette" in batch:
         request = _with_palette(request, batch["palette"], algo, {**method, **batch})
     if request.stream and request.obstacle:
@@ -93,9 +95,9 @@ def segment(
 
     summary = Summary(as_json)
     with console.Bar("Segmenting") as bar:
-        crew, is_shared = Crew.of(jobs, bar), "shared" in batch
+        executor, is_shared = Executor.of(jobs, bar), "shared" in batch
         work = Batch(
-            found, request, output, crew, is_shared, batch.get("scheduler"), console.complain
+            found, request, output, executor, is_shared, batch.get("scheduler"), console.complain
         )
         for report in work:
             summary.add(report)
@@ -119,7 +121,7 @@ def _kinds(given: list[str] | None) -> tuple[str, ...]:
 
 
 def _request(
-    settings: Settings, reading: Reading, save: tuple[str, ...], batch: dict[str, Any]
+    settings: Settings, reading: ReadOptions, save: tuple[str, ...], batch: dict[str, Any]
 ) -> "Request":
     from meanseg.batch.inputs import check_exists
     from meanseg.batch.request import Request

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meanseg.cli import console
-from meanseg.crew import Crew
 from meanseg.errors import InputError, UsageError, printable
 from meanseg.io.files import check_target
-from meanseg.io.reading import Reading
+from meanseg.io.options import ReadOptions
+from meanseg.parallel import Executor
 
 if TYPE_CHECKING:
-    from meanseg.picture import Picture
+    from meanseg.image import ArrayImage
 
 MOST_IN_FIGURE = 16
 
@@ -35,7 +35,11 @@ class Study:
     """One run of a command over its inputs. Making it refuses wrong usage."""
 
     def __init__(
-        self, paths: Sequence[Path], reading: Reading, figure: Path | None, suffixes: Sequence[str]
+        self,
+        paths: Sequence[Path],
+        reading: ReadOptions,
+        figure: Path | None,
+        suffixes: Sequence[str],
     ) -> None:
         from meanseg.batch.inputs import check_exists, find_inputs
 
@@ -56,7 +60,7 @@ class Study:
     def run(
         self,
         title: str,
-        work: Callable[[Source, Picture, Crew], None],
+        work: Callable[[Source, ArrayImage, Executor], None],
         jobs: int | None,
         as_json: bool,
     ) -> None:
@@ -67,10 +71,10 @@ class Study:
             for index, item in enumerate(self.inputs):
                 start, end = index / len(self.inputs), (index + 1) / len(self.inputs)
                 bar(start)
-                crew = Crew.of(jobs, bar).stage(start, end)
+                executor = Executor.of(jobs, bar).stage(start, end)
                 try:
                     for picture in read_pages(item.path, item.reading(self.reading)):
-                        work(Source(str(item.path), picture.page), picture, crew)
+                        work(Source(str(item.path), picture.metadata.page), picture, executor)
                         self.done += 1
                 except InputError as error:
                     self.failed = True

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg import spaces
+from meanseg.clustering import grid
+from meanseg.clustering.protocol import Points, Weights
 from meanseg.core.bins import (
     Cells,
     Chromas,
@@ -23,9 +25,7 @@ from meanseg.core.form import Form
 from meanseg.core.painting import Painter
 from meanseg.core.source import InMemory, Source
 from meanseg.core.summary import Rows, merge
-from meanseg.crew import Crew
-from meanseg.methods import grid
-from meanseg.methods.protocol import Points, Weights
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 
@@ -42,7 +42,7 @@ class Binned(NamedTuple):
 
 
 def choose_binning(
-    source: Source, form: Form, given: Settings, crew: Crew
+    source: Source, form: Form, given: Settings, executor: Executor
 ) -> tuple[Source, Callable[[Settings], Binned]]:
     """The source to survey, which may be a boiled-down one, and what bins it once that is done.
 
@@ -51,7 +51,7 @@ def choose_binning(
     if given.space == "uv" and _suits_chromas(form):
         return source, partial(_in_chromas, source)
     if given.method.family == "ball" or (form.is_compact and not _is_dense(form, given)):
-        colours = _DistinctColours(source, form, crew)
+        colours = _DistinctColours(source, form, executor)
         return colours.source, colours.binned
     return source, partial(_in_cells, source, form)
 
@@ -82,10 +82,10 @@ def _in_cells(source: Source, form: Form, settings: Settings) -> Binned:
 class _DistinctColours:
     """A source boiled down, so that later passes see each colour once instead of each pixel."""
 
-    def __init__(self, source: Source, form: Form, crew: Crew) -> None:
+    def __init__(self, source: Source, form: Form, executor: Executor) -> None:
         bins = DenseColours(form) if DenseColours.suits(form) else Colours(form)
         summary = merge(source.map(bins.summarise))
-        self.form, self.source = form, InMemory(bins.samples(summary), crew)
+        self.form, self.source = form, InMemory(bins.samples(summary), executor)
         self.painter = partial(bins.painter, summary)
 
     def binned(self, settings: Settings) -> Binned:
@@ -97,6 +97,6 @@ class _DistinctColours:
 
         def painter(labels: Labels) -> Paint:
             by_cell = Painter(cells.painter(labels), labels.dtype)
-            return self.painter(by_cell.label(colours.values, self.source.crew))
+            return self.painter(by_cell.label(colours.values, self.source.executor))
 
         return cells._replace(painter=painter)

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.clustering import grid
+from meanseg.clustering.protocol import Points
 from meanseg.core.form import Form
 from meanseg.core.source import Samples, chunks_of
 from meanseg.core.summary import Rows, Summary, add_up
-from meanseg.kernels import colour, levels, rows
-from meanseg.methods import grid
-from meanseg.methods.protocol import Points
+from meanseg.kernels import colour
+from meanseg.kernels.clustering import levels, rows
 
 Labels = NDArray[np.unsignedinteger[Any]]
 Paint = Callable[[NDArray[Any], Labels], None]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.clustering.protocol import SpatialMethod
 from meanseg.core.fit import fit, resolve
 from meanseg.core.form import Form
 from meanseg.core.painting import Painter, measure, spread
@@ -15,10 +16,9 @@ from meanseg.core.pieces import Pieces
 from meanseg.core.result import Result
 from meanseg.core.segments import Segments
 from meanseg.core.source import InMemory, Samples
-from meanseg.crew import Crew
-from meanseg.kernels.pieces import connect
-from meanseg.methods.protocol import SpatialMethod
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial.components import connect
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 
@@ -26,33 +26,33 @@ from meanseg.settings import Settings
 class _Subject:
     """A picture, with what every pass over it needs."""
 
-    picture: Picture
+    picture: ArrayImage
     samples: Samples
     form: Form
-    crew: Crew
+    executor: Executor
 
     @classmethod
-    def of(cls, picture: Picture, crew: Crew) -> _Subject:
+    def of(cls, picture: ArrayImage, executor: Executor) -> _Subject:
         samples = Samples.of(picture)
-        return cls(picture, samples, Form.of_all(InMemory(samples, Crew())), crew)
+        return cls(picture, samples, Form.of_all(InMemory(samples, Executor())), executor)
 
     @property
     def source(self) -> InMemory:
-        return InMemory(self.samples, self.crew)
+        return InMemory(self.samples, self.executor)
 
     def pieces(self, numbers: NDArray[np.int32]) -> Pieces:
         return Pieces.of(numbers, self.picture, self.samples, self.form)
 
 
 def segment_picture(
-    picture: Picture, given: Settings, crew: Crew, *, is_image: bool = True
+    picture: ArrayImage, given: Settings, executor: Executor, *, is_image: bool = True
 ) -> Result:
     """Run any method on one picture."""
-    subject = _Subject.of(picture, crew)
+    subject = _Subject.of(picture, executor)
     if given.method.family == "spatial":
         return _by_place(subject, resolve(subject.source, subject.form, given))
-    found = fit(subject.source, subject.form, given, crew, is_image=is_image)
-    labels = spread(found.painter().label(subject.samples.values, crew), picture)
+    found = fit(subject.source, subject.form, given, executor, is_image=is_image)
+    labels = spread(found.painter().label(subject.samples.values, executor), picture)
     result = Result(
         found.settings, found.segments, found.iterations, found.converged, labels, picture
     )
@@ -60,11 +60,11 @@ def segment_picture(
 
 
 def apply_palette(
-    picture: Picture, palette: Palette, crew: Crew, painter: Painter | None = None
+    picture: ArrayImage, palette: Palette, executor: Executor, painter: Painter | None = None
 ) -> Result:
     """Label a picture with a palette's classes. A `painter` of its own batch is faster."""
-    subject = _Subject.of(picture, crew)
-    labels = (painter or palette.painter(subject.form)).label(subject.samples.values, crew)
+    subject = _Subject.of(picture, executor)
+    labels = (painter or palette.painter(subject.form)).label(subject.samples.values, executor)
     totals = measure(labels, subject.samples, subject.form, len(palette.classes))
     segments = Segments.of_palette(totals, subject.form, palette.legend)
     placed = spread(labels, picture)
@@ -85,16 +85,18 @@ def _tidy(result: Result, subject: _Subject) -> Result:
     if settings.min_size:
         groups = pieces.absorb(groups, settings.min_size, settings.space)
     if settings.connected:
-        labels, segments = pieces.regions(groups, subject.crew)
+        labels, segments = pieces.regions(groups, subject.executor)
     else:
-        labels, segments = pieces.classes(owners[groups], result.segments.legend, subject.crew)
+        labels, segments = pieces.classes(owners[groups], result.segments.legend, subject.executor)
     return replace(result, labels=labels, segments=segments)
 
 
 def _by_place(subject: _Subject, settings: Settings) -> Result:
     method: SpatialMethod = settings.method.load()
-    split = method.split(replace(subject.picture, range=subject.form.range), settings, subject.crew)
-    pieces, picture, crew = subject.pieces(split.pieces), subject.picture, subject.crew
+    split = method.split(
+        replace(subject.picture, range=subject.form.range), settings, subject.executor
+    )
+    pieces, picture, executor = subject.pieces(split.pieces), subject.picture, subject.executor
 
     def cut(settings: Settings) -> Result:
         groups = np.arange(len(pieces.totals), dtype=np.int32)
@@ -102,7 +104,7 @@ def _by_place(subject: _Subject, settings: Settings) -> Result:
             groups[1:] = split.cut(settings) + 1
         if settings.min_size:
             groups = pieces.absorb(groups, settings.min_size, settings.space)[groups]
-        labels, segments = pieces.regions(groups, crew)
+        labels, segments = pieces.regions(groups, executor)
         recut = cut if split.cut else None
         return Result(settings, segments, split.iterations, split.converged, labels, picture, recut)
 

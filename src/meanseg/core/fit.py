@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from meanseg import spaces
+from meanseg.clustering.protocol import Clustering
 from meanseg.core.binning import Binned, choose_binning
 from meanseg.core.bins import Labels
 from meanseg.core.climb import climb, coarsen
@@ -15,8 +16,7 @@ from meanseg.core.segments import Segments
 from meanseg.core.source import Source
 from meanseg.core.summary import totals_by
 from meanseg.core.survey import Survey
-from meanseg.crew import Crew
-from meanseg.methods.protocol import Climb
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 _HALVINGS = 6
@@ -25,7 +25,7 @@ _HALVINGS = 6
 class _Attempt(NamedTuple):
     settings: Settings
     binned: Binned
-    found: Climb
+    found: Clustering
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,15 @@ def resolve(source: Source, form: Form, given: Settings, *, is_image: bool = Tru
     return given.resolved(form.pixels, auto, whole_h=is_image)
 
 
-def fit(source: Source, form: Form, given: Settings, crew: Crew, *, is_image: bool = True) -> Fit:
+def fit(
+    source: Source, form: Form, given: Settings, executor: Executor, *, is_image: bool = True
+) -> Fit:
     """Find the classes of all the pixels in `source`, which are of the one `form`."""
-    source, bin_by = choose_binning(source, form, given, crew)
+    source, bin_by = choose_binning(source, form, given, executor)
 
     def attempt(settings: Settings) -> _Attempt:
         binned = bin_by(settings)
-        return _Attempt(settings, binned, climb(binned.points, binned.weights, settings, crew))
+        return _Attempt(settings, binned, climb(binned.points, binned.weights, settings, executor))
 
     best = first = attempt(resolve(source, form, given, is_image=is_image))
     # The hierarchy only merges, so an automatic bandwidth first shrinks until it leaves enough.
@@ -74,7 +76,7 @@ def fit(source: Source, form: Form, given: Settings, crew: Crew, *, is_image: bo
 
     settings, binned, found = best
     if given.k:
-        found = coarsen(found, binned.weights, given.k, settings, crew)
+        found = coarsen(found, binned.weights, given.k, settings, executor)
     totals = totals_by(found.classes, binned.totals, len(found.modes))
     segments, labels = Segments.ranked(totals, form)
     return Fit(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from meanseg import spaces
 from meanseg.core.source import Samples, Source
 from meanseg.errors import InputError, NoValidPixel
-from meanseg.picture import Range
+from meanseg.image import Range
 
 _LARGEST_SAMPLE = 1e100
 _COARSEST_EXPONENT = -20

@@ -12,10 +12,10 @@ from meanseg.core.bins import Labels, Paint, pixel_totals
 from meanseg.core.form import Form
 from meanseg.core.source import Samples, chunks_of, in_threads
 from meanseg.core.summary import Rows
-from meanseg.crew import Crew
-from meanseg.kernels import levels
-from meanseg.kernels.rows import add_rows
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.kernels.clustering import levels
+from meanseg.kernels.clustering.rows import add_rows
+from meanseg.parallel import Executor
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Painter:
     paint: Paint
     dtype: np.dtype[Any]
 
-    def label(self, values: NDArray[Any], crew: Crew) -> Labels:
+    def label(self, values: NDArray[Any], executor: Executor) -> Labels:
         """The labels of n x C samples."""
         labels = np.empty(len(values), self.dtype)
-        in_threads(lambda rows: self.paint(values[rows], labels[rows]), values, crew)
+        in_threads(lambda rows: self.paint(values[rows], labels[rows]), values, executor)
         return labels
 
 
-def spread(labels: Labels, picture: Picture) -> Labels:
+def spread(labels: Labels, picture: ArrayImage) -> Labels:
     """The labels of a picture's valid pixels in their places: H x W, with 0 elsewhere."""
     if picture.valid is None:
         return labels.reshape(picture.shape)
@@ -52,7 +52,9 @@ def measure(labels: NDArray[np.integer[Any]], samples: Samples, form: Form, coun
     return totals
 
 
-def recolour(labels: NDArray[np.integer[Any]], table: NDArray[Any], crew: Crew) -> NDArray[Any]:
+def recolour(
+    labels: NDArray[np.integer[Any]], table: NDArray[Any], executor: Executor
+) -> NDArray[Any]:
     """`table[labels]` for H x W labels, without the 64-bit copy of them that NumPy would make."""
     flat, table = labels.reshape(-1, 1), np.ascontiguousarray(table)
     result = np.empty((len(flat), *table.shape[1:]), table.dtype)
@@ -61,5 +63,5 @@ def recolour(labels: NDArray[np.integer[Any]], table: NDArray[Any], crew: Crew) 
         for chunk in chunks_of(flat[rows]):
             table.take(flat[rows][chunk, 0], axis=0, out=result[rows][chunk], mode="clip")
 
-    in_threads(fill, flat, crew)
+    in_threads(fill, flat, executor)
     return result.reshape(*labels.shape, *table.shape[1:])

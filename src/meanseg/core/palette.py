@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
+from meanseg.clustering import grid
+from meanseg.clustering.protocol import Points
 from meanseg.core.bins import Labels
 from meanseg.core.fit import Fit
 from meanseg.core.form import Form
@@ -18,10 +20,8 @@ from meanseg.core.painting import Painter
 from meanseg.core.segments import Segment
 from meanseg.core.source import chunks_of
 from meanseg.errors import InputError, UsageError
-from meanseg.kernels import points, rows
-from meanseg.methods import grid
-from meanseg.methods.protocol import Points
-from meanseg.picture import Range
+from meanseg.image import Range
+from meanseg.kernels.clustering import points, rows
 from meanseg.settings import Settings, flag
 from meanseg.spaces import BYTE_RANGE
 

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 from meanseg.core.fit import Fit, fit
 from meanseg.core.form import Form
 from meanseg.core.source import Samples
-from meanseg.crew import Crew, Pool
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor, Pool
 from meanseg.settings import Settings
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 class Part(NamedTuple):
     """Pictures that can be loaded anywhere, as often as needed."""
 
-    pictures: Callable[[], Iterable[Picture]]
+    pictures: Callable[[], Iterable[ArrayImage]]
     load: float = 0
     """The share of the memory allowance that working on one of them takes."""
 
@@ -31,19 +31,19 @@ class Parts:
 
     parts: Sequence[Part]
     pool: Pool
-    crew: Crew
+    executor: Executor
     form: Form | None = None
     """What the parts are made to conform to."""
 
     def map(self, work: Callable[[Samples], T]) -> Iterator[T]:
         each = self.pool.map(partial(_work_on, work, self.form), self.parts, lambda part: part.load)
         for done, results in enumerate(each, 1):
-            self.crew.progress(done / len(self.parts))
+            self.executor.progress(done / len(self.parts))
             yield from results
 
     def fit(self, form: Form, settings: Settings) -> Fit:
         """One set of classes for all parts, which add up to `form`."""
-        return fit(replace(self, form=form), form, settings, self.crew)
+        return fit(replace(self, form=form), form, settings, self.executor)
 
 
 def _work_on(work: Callable[[Samples], T], form: Form | None, part: Part) -> list[T]:

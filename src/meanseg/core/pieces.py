@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.clustering.protocol import Classes
 from meanseg.core.bins import Labels
 from meanseg.core.form import Form
 from meanseg.core.painting import measure, recolour
 from meanseg.core.segments import Segments
 from meanseg.core.source import Samples
 from meanseg.core.summary import Rows, totals_by
-from meanseg.crew import Crew
-from meanseg.kernels import pieces as kernels
-from meanseg.methods.protocol import Classes
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial import components as kernels
+from meanseg.parallel import Executor
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Pieces:
 
     @classmethod
     def of(
-        cls, numbers: NDArray[np.int32], picture: Picture, samples: Samples, form: Form
+        cls, numbers: NDArray[np.int32], picture: ArrayImage, samples: Samples, form: Form
     ) -> Pieces:
         count = int(numbers.max())
         taking_part = numbers.reshape(-1) if picture.valid is None else numbers[picture.valid]
@@ -51,7 +51,7 @@ class Pieces:
         hosts: Classes = kernels.absorb(groups[pairs], sizes, sums, least)
         return hosts
 
-    def regions(self, groups: Classes, crew: Crew) -> tuple[Labels, Segments]:
+    def regions(self, groups: Classes, executor: Executor) -> tuple[Labels, Segments]:
         """Labels and segments, with their places, for any numbering of groups that has 0 at 0."""
         groups = _without_gaps(groups)
         count = int(groups.max()) + 1
@@ -63,17 +63,17 @@ class Pieces:
         for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
             outermost.at(boxes[:, side], labels, self.boxes[:, side])
         placed = replace(segments, centroids=moments[:, 1:] / moments[:, :1], boxes=boxes[1:])
-        return recolour(self.numbers, labels, crew), placed
+        return recolour(self.numbers, labels, executor), placed
 
     def classes(
-        self, groups: Classes, legend: NDArray[np.uint8] | None, crew: Crew
+        self, groups: Classes, legend: NDArray[np.uint8] | None, executor: Executor
     ) -> tuple[Labels, Segments]:
         """Labels and segments for the class of each piece. A palette's labels are kept."""
         if legend is None:
-            labels, segments = self.regions(groups, crew)
+            labels, segments = self.regions(groups, executor)
             return labels, Segments(self.form, segments.labels, segments.pixels, segments.means)
         totals = totals_by(groups, self.totals, len(legend) + 1)
-        labels = recolour(self.numbers, groups.astype(np.min_scalar_type(len(legend))), crew)
+        labels = recolour(self.numbers, groups.astype(np.min_scalar_type(len(legend))), executor)
         return labels, Segments.of_palette(totals, self.form, legend)
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from meanseg.core.bins import Labels
 from meanseg.core.painting import recolour
 from meanseg.core.segments import Segments
-from meanseg.crew import Crew
 from meanseg.errors import UsageError
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 _BORDER_COLOUR = (255, 230, 0)
@@ -43,13 +43,13 @@ class Result(Outcome):
 
     labels: Labels = field(repr=False)
     """From 1 by falling area, 0 where a pixel took no part; of the smallest type that fits."""
-    picture: Picture = field(repr=False)
+    picture: ArrayImage = field(repr=False)
     recut: Callable[[Settings], Result] | None = field(default=None, repr=False)
 
     def render(self) -> NDArray[np.uint8]:
         """Each segment in its mean colour: H x W x 3, or x 4 if some pixels took no part."""
         table = self.segments.color_table()
-        return recolour(self.labels, table[:, : 3 if self.picture.valid is None else 4], Crew())
+        return recolour(self.labels, table[:, : 3 if self.picture.valid is None else 4], Executor())
 
     def overlay(self) -> NDArray[np.uint8]:
         """The picture with the segments' borders drawn on it: H x W x 3."""

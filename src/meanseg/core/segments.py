@@ -15,7 +15,7 @@ from meanseg.core.bins import Labels
 from meanseg.core.form import Form
 from meanseg.core.source import chunks_of
 from meanseg.core.summary import Rows
-from meanseg.picture import Range
+from meanseg.image import Range
 
 _LOOKS_BLACK = 32
 _OUTLIERS = 0.005

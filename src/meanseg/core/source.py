@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
-from meanseg.picture import Picture, Range
+from meanseg.image import ArrayImage, Range
+from meanseg.parallel import Executor
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Samples:
     """How many pixels each row stands for; None means one."""
 
     @classmethod
-    def of(cls, picture: Picture) -> Samples:
+    def of(cls, picture: ArrayImage) -> Samples:
         values = picture.pixels.reshape(-1, picture.channels)
         if picture.valid is not None:
             values = values.compress(picture.valid.reshape(-1), axis=0)
@@ -51,9 +51,9 @@ def chunks_of(values: NDArray[Any]) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(values), step))
 
 
-def in_threads(work: Callable[[slice], T], values: NDArray[Any], crew: Crew) -> list[T]:
+def in_threads(work: Callable[[slice], T], values: NDArray[Any], executor: Executor) -> list[T]:
     """Run `work` on a slice of the rows per thread, if there are enough for several."""
-    return crew.split(work, len(values), THREAD_VALUES // values.shape[1])
+    return executor.split(work, len(values), THREAD_VALUES // values.shape[1])
 
 
 class Source(Protocol):
@@ -68,7 +68,7 @@ class InMemory:
     """Samples at hand, in a part per thread."""
 
     samples: Samples
-    crew: Crew
+    executor: Executor
 
     def map(self, work: Callable[[Samples], T]) -> Iterable[T]:
-        return in_threads(lambda rows: work(self.samples[rows]), self.samples.values, self.crew)
+        return in_threads(lambda rows: work(self.samples[rows]), self.samples.values, self.executor)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.kernels.rows import RowTable, add_rows
+from meanseg.kernels.clustering.rows import RowTable, add_rows
 
 Rows = NDArray[np.int64]
 

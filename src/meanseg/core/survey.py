@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from meanseg import spaces
 from meanseg.core.form import Form
 from meanseg.core.source import Samples, Source
-from meanseg.kernels import levels, points
+from meanseg.kernels.clustering import levels, points
 
 BANDWIDTH_PER_SIGMA = 0.35
 LEAST_STEPS = 3

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from meanseg.core.engine import segment_picture
 from meanseg.core.result import Result
-from meanseg.crew import Crew
 from meanseg.evaluation.mislabelling import Rates, mislabelling
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 _OCTAVES = 12
@@ -62,12 +62,12 @@ class Entry:
 
 
 def compare(
-    picture: Picture, methods: Sequence[Settings], classes: int | None, crew: Crew
+    picture: ArrayImage, methods: Sequence[Settings], classes: int | None, executor: Executor
 ) -> list[Entry]:
     """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
     runs = []
     for index, settings in enumerate(methods):
-        part = crew.stage(index / len(methods), (index + 1) / len(methods))
+        part = executor.stage(index / len(methods), (index + 1) / len(methods))
         if classes is None:
             runs.append(_timed(picture, settings, part))
         else:
@@ -83,25 +83,25 @@ def compare(
     ]
 
 
-def _timed(picture: Picture, settings: Settings, crew: Crew) -> Run:
+def _timed(picture: ArrayImage, settings: Settings, executor: Executor) -> Run:
     settings.method.load()  # Importing is no part of a method's time.
     start = time.perf_counter()
-    result = segment_picture(picture, settings, crew)
+    result = segment_picture(picture, settings, executor)
     return Run(result, time.perf_counter() - start)
 
 
-def _nearest(picture: Picture, settings: Settings, classes: int, crew: Crew) -> Run:
+def _nearest(picture: ArrayImage, settings: Settings, classes: int, executor: Executor) -> Run:
     """The first run to come nearest to a number of classes."""
     if "bandwidth" not in settings.method.options:
-        return _timed(picture, replace(settings, k=classes), crew)
-    best = _timed(picture, settings, crew.stage(0, 0.2))
+        return _timed(picture, replace(settings, k=classes), executor)
+    best = _timed(picture, settings, executor.stage(0, 0.2))
     start = best.result.settings.bandwidth
     counts = {start: best.classes}
     for bandwidth in _bandwidths(start, lambda tried: counts[tried] > classes):
         if best.classes == classes:
             break
         if bandwidth not in counts:
-            part = crew.stage(1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
+            part = executor.stage(1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
             run = _timed(picture, replace(settings, bandwidth=bandwidth), part)
             counts[bandwidth] = run.classes
             best = min(best, run, key=lambda run: abs(run.classes - classes))

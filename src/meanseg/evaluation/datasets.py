@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from meanseg.errors import InputError, UsageError
 from meanseg.evaluation.truth import Truth, read_truths
-from meanseg.io.read import read_picture
-from meanseg.io.reading import looks_like_image
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.io.options import looks_like_image
+from meanseg.io.read import read_image
 
 
 class Layout(NamedTuple):
@@ -42,7 +42,7 @@ _ROOTS = (".", "data", "BSDS500/data", "VOC2012")
 class Case(NamedTuple):
     """A picture with its truths, in memory."""
 
-    picture: Picture
+    picture: ArrayImage
     truths: list[Truth]
 
 
@@ -61,7 +61,7 @@ class Sample:
         """Decode both files. An `InputError` says what is missing or wrong."""
         image = _only(self.images, "picture", self.layout.images)
         truth = _only(self.truths, "truth", self.layout.truths)
-        picture = read_picture(image)
+        picture = read_image(image)
         truths = read_truths(truth, picture.shape)
         if self.layout == LEEDS and truth.stem.endswith("_seg0"):
             # Indices 1 and 3 are the butterfly, 0 and 2 the background.

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from meanseg.core.form import Form
 from meanseg.core.source import InMemory, Samples
 from meanseg.core.survey import Survey
-from meanseg.crew import Crew
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 
 
 class Histograms(NamedTuple):
@@ -18,9 +18,9 @@ class Histograms(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, picture: Picture, crew: Crew) -> Histograms:
-        source = InMemory(Samples.of(picture), crew)
-        bands = picture.bands or tuple(range(1, picture.channels + 1))
+    def of(cls, picture: ArrayImage, executor: Executor) -> Histograms:
+        source = InMemory(Samples.of(picture), executor)
+        bands = picture.metadata.bands or tuple(range(1, picture.channels + 1))
         usual = {(1,): ["grey"], (1, 2, 3): ["red", "green", "blue"]}
         names = usual.get(bands) or [f"band {band}" for band in bands]
         return cls(Survey.of(source, Form.of_all(source)), names)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from meanseg.evaluation.entropy import Histograms
 from meanseg.io.files import figure_exif, replacing
-from meanseg.io.reading import looks_like_image
+from meanseg.io.options import looks_like_image
 
 _MOST_IN_LEGEND = 10
 _LONGEST_TITLE = 50

@@ -17,10 +17,10 @@ from meanseg.core.form import Form
 from meanseg.core.source import Samples
 from meanseg.evaluation.contingency import Contingency, Counts, Numbered, taken
 from meanseg.evaluation.truth import Truth, read_truths
+from meanseg.image import ArrayImage
 from meanseg.io.develop import both
-from meanseg.io.reading import StrPath
+from meanseg.io.options import StrPath
 from meanseg.kernels.scores import expected_information
-from meanseg.picture import Picture
 
 if TYPE_CHECKING:
     from meanseg.core.result import Result
@@ -58,7 +58,7 @@ def pooled(parts: Sequence[Scores]) -> Scores:
     return Scores(**means, area=area)
 
 
-def score(labels: NDArray[Any], picture: Picture, truths: Sequence[Truth]) -> Scores:
+def score(labels: NDArray[Any], picture: ArrayImage, truths: Sequence[Truth]) -> Scores:
     """Score H x W integer labels against each truth, leaving out void and masked pixels."""
     return pooled([_score_pair(labels, picture, truth) for truth in truths])
 
@@ -69,7 +69,7 @@ def score_file(result: Result, truth_path: StrPath) -> dict[str, float]:
     return score(result.labels, result.picture, truths).measures()
 
 
-def _score_pair(labels: NDArray[Any], picture: Picture, truth: Truth) -> Scores:
+def _score_pair(labels: NDArray[Any], picture: ArrayImage, truth: Truth) -> Scores:
     valid = both(picture.valid, truth.valid)
     found, true = Numbered.of(taken(labels, valid)), Numbered.of(taken(truth.labels, valid))
     samples = Samples.of(replace(picture, valid=valid))

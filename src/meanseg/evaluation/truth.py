@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.io.formats.guard import decoding
 from meanseg.io.masks import check_same_size
+from meanseg.io.options import StrPath
 from meanseg.io.read import read_labels
-from meanseg.io.reading import StrPath
 
 
 class Truth(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
+from meanseg.image import ArrayImage
 from meanseg.kernels import raster
-from meanseg.picture import Picture
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +22,7 @@ _CANDIDATES, _BORDER_SAMPLES = 64, 4096
 _FLOODED = 2
 
 
-def foreground(picture: Picture, background: str) -> NDArray[np.bool_] | None:
+def foreground(picture: ArrayImage, background: str) -> NDArray[np.bool_] | None:
     """H x W, false on the backdrop of colour `auto` or `#rrggbb`. None if there is none."""
     named = None if background == "auto" else _named_colour(picture, background)
     border = _border(picture)
@@ -42,7 +42,7 @@ def foreground(picture: Picture, background: str) -> NDArray[np.bool_] | None:
     return np.not_equal(state, _FLOODED)
 
 
-def _border(picture: Picture) -> Floats:
+def _border(picture: ArrayImage) -> Floats:
     """Up to a few thousand of the valid pixels on the picture's edge, n x C."""
 
     def edge(array: NDArray[Any]) -> NDArray[Any]:
@@ -54,12 +54,12 @@ def _border(picture: Picture) -> Floats:
     return border[:: len(border) // _BORDER_SAMPLES + 1].astype(np.float64)
 
 
-def _extent(picture: Picture) -> tuple[float, float]:
+def _extent(picture: ArrayImage) -> tuple[float, float]:
     pixels = picture.pixels if picture.valid is None else picture.pixels[picture.valid]
     return float(pixels.min()), float(pixels.max())
 
 
-def _step(picture: Picture) -> float:
+def _step(picture: ArrayImage) -> float:
     """One 8-bit step. Deep data often fill little of their range, so their own span counts."""
     if picture.pixels.dtype == np.uint8:
         return 1.0
@@ -67,7 +67,7 @@ def _step(picture: Picture) -> float:
     return (high - low) / 255
 
 
-def _named_colour(picture: Picture, name: str) -> Floats:
+def _named_colour(picture: ArrayImage, name: str) -> Floats:
     rgb = np.array(list(bytes.fromhex(name[1:])), np.float64)
     if picture.channels != 3:
         if np.ptp(rgb):
@@ -93,7 +93,7 @@ def _commonest(border: Floats, step: float) -> Floats:
     return np.asarray(np.median(border[max(groups, key=np.count_nonzero)], axis=0))
 
 
-def _within(picture: Picture, low: Floats, high: Floats) -> NDArray[np.bool_]:
+def _within(picture: ArrayImage, low: Floats, high: Floats) -> NDArray[np.bool_]:
     """Where the flood may pass: pixels between two colours, and those that are out already."""
     pixels = picture.pixels
     bounds = np.array([low, high])

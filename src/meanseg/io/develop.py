@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
+from meanseg.image import ArrayImage, Metadata, Range
 from meanseg.io import profiles
 from meanseg.io.formats.frame import Bands, Frame, upright
-from meanseg.io.reading import Reading
-from meanseg.picture import Picture, Range
+from meanseg.io.options import ReadOptions
 
 Valid = NDArray[np.bool_] | None
 
 
-def develop(frame: Frame, reading: Reading, page: int | None = None) -> Picture:
+def develop(frame: Frame, reading: ReadOptions, page: int | None = None) -> ArrayImage:
     """Resolve colours, pick bands, turn upright, and find the pixels that the file leaves out.
 
     The samples of a frame with a profile may be converted in place.
@@ -34,18 +34,16 @@ def develop(frame: Frame, reading: Reading, page: int | None = None) -> Picture:
         valid = both(valid, frame.samples[..., alpha] > 0)
     pixels = packed(upright(_pick(frame.samples, channels), frame.orientation))
     valid = both(None if valid is None else upright(valid, frame.orientation), finite(pixels))
-    return Picture(
+    bands = tuple([channel + 1 for channel in channels])
+    return ArrayImage(
         pixels,
         _tidy(valid),
         reading.range or _declared_range(frame),
-        tuple([channel + 1 for channel in channels]),
-        None if alpha is None else alpha + 1,
-        page,
-        frame.georeference,
+        Metadata(bands, None if alpha is None else alpha + 1, page, frame.georeference),
     )
 
 
-def restricted(picture: Picture, keep: Valid) -> Picture:
+def restricted(picture: ArrayImage, keep: Valid) -> ArrayImage:
     """The picture with only those of its pixels still valid that are to be kept."""
     return picture if keep is None else replace(picture, valid=_tidy(both(picture.valid, keep)))
 

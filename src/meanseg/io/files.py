@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from meanseg.errors import OutputError, UsageError
-from meanseg.io.reading import looks_like_image
+from meanseg.io.options import looks_like_image
 
 _FIGURE_MARK = "meanseg figure"
 _DATA_SUFFIXES = (".json", ".geojson", ".npy", ".mat")

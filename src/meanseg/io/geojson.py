@@ -15,7 +15,7 @@ from meanseg.errors import InputError, UsageError, needs_extra
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from meanseg.picture import TiffTag
+    from meanseg.image import TiffTag
 
 Ring = list[tuple[float, float]]
 Polygon = list[Ring]

@@ -17,8 +17,8 @@ from meanseg.core.palette import Palette
 from meanseg.core.segments import Segment
 from meanseg.errors import InputError
 from meanseg.io.files import replacing
-from meanseg.io.reading import Reading, StrPath
-from meanseg.kernels.rows import table_of
+from meanseg.io.options import ReadOptions, StrPath
+from meanseg.kernels.clustering.rows import table_of
 from meanseg.settings import Settings
 
 FORMAT = 1
@@ -77,7 +77,7 @@ def sources_of(path: Path) -> list[str] | None:
         return None
 
 
-def reading_for(palette: Palette, reading: Reading) -> Reading:
+def reading_for(palette: Palette, reading: ReadOptions) -> ReadOptions:
     """`reading`, with the bands and range that the palette was made with where it has none."""
     range_ = palette.range if palette.range_origin == "option" else None
     return replace(reading, bands=reading.bands or palette.bands, range=reading.range or range_)
@@ -87,7 +87,7 @@ def _from_json(stored: dict[str, Any]) -> Palette:
     parameters = dict(stored["parameters"])
     bandwidth = float(parameters.pop("bandwidth"))
     settings = replace(Settings.checked(stored["algo"], **parameters), bandwidth=bandwidth)
-    reading = Reading(bands=stored["bands"], range=stored["range"])
+    reading = ReadOptions(bands=stored["bands"], range=stored["range"])
     classes = tuple(
         Segment(*map(row.__getitem__, Segment._fields[:5])) for row in stored["classes"]
     )

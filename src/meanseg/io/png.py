@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
+from meanseg.parallel import Executor
 
 _GREY, _RGB, _PALETTE, _RGBA = 0, 2, 3, 6
 _FILTER_UP = 2
@@ -24,12 +24,12 @@ _ZLIB_HEADER, _LAST_BLOCK = b"\x78\x01", b"\x03\x00"
 class Png:
     """Compressed pixels: H x W of 8 or 16 bits, or H x W x 3 or 4 of 8."""
 
-    def __init__(self, pixels: NDArray[Any], crew: Crew) -> None:
+    def __init__(self, pixels: NDArray[Any], executor: Executor) -> None:
         self._pixels = pixels
         self._step = max(1, _BAND_BYTES // pixels[0].nbytes)
         tops = range(0, len(pixels), self._step)
         blocks, checksum = [_ZLIB_HEADER], 1
-        for rows, block in crew.map(self._compress, tops) if tops[1:] else [self._compress(0)]:
+        for rows, block in executor.map(self._compress, tops) if tops[1:] else [self._compress(0)]:
             blocks.append(block)
             checksum = zlib.adler32(rows, checksum)
         blocks.append(_LAST_BLOCK + struct.pack(">I", checksum))

@@ -16,15 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError, NoValidPixel
+from meanseg.image import ArrayImage
 from meanseg.io.develop import Valid, develop, restricted
 from meanseg.io.formats import arrays, open_pages
 from meanseg.io.formats.frame import Bands, Frame, Page, check_size
 from meanseg.io.formats.guard import decoding
 from meanseg.io.masks import MaskRule, check_same_size, labels_of
-from meanseg.io.reading import MAX_PIXELS, Reading, StrPath
-from meanseg.picture import Picture
+from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
 
-PLAIN = Reading()
+PLAIN = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def peek(path: StrPath) -> Header:
         return Header(pages[0].width, pages[0].height, nbytes, len(pages))
 
 
-def read_pages(path: StrPath, reading: Reading = PLAIN) -> Iterator[Picture]:
+def read_pages(path: StrPath, reading: ReadOptions = PLAIN) -> Iterator[ArrayImage]:
     """Decode each page or frame of a file, when it is asked for.
 
     A page with no valid pixel does not stop the others: the error comes after the last.
@@ -65,12 +65,12 @@ def read_pages(path: StrPath, reading: Reading = PLAIN) -> Iterator[Picture]:
         raise NoValidPixel(f"no valid pixel on page {blank[0]}{more}")
 
 
-def read_picture(source: Any, reading: Reading = PLAIN, *, page: int | None = None) -> Picture:
-    """The picture in a file, a PIL image or an array. A `Picture` is returned as it is.
+def read_image(source: Any, reading: ReadOptions = PLAIN, *, page: int | None = None) -> ArrayImage:
+    """The picture in a file, a PIL image or an array. A `ArrayImage` is returned as it is.
 
     `page`, from 1, chooses among the pages or frames of a file, and is needed if it has several.
     """
-    if isinstance(source, Picture):
+    if isinstance(source, ArrayImage):
         return source
     if isinstance(source, np.ndarray) or not is_path(source):
         if page not in (None, 1):
@@ -94,7 +94,7 @@ def read_labels(path: StrPath, max_pixels: int = MAX_PIXELS) -> tuple[NDArray[An
         return labels_of(_decode(pages[0], None, max_pixels))
 
 
-def read_mask(reading: Reading, shape: tuple[int, int], page: int | None = None) -> Valid:
+def read_mask(reading: ReadOptions, shape: tuple[int, int], page: int | None = None) -> Valid:
     """The pixels that the mask keeps in a picture of this height and width."""
     if reading.mask is None:
         return None
@@ -145,7 +145,7 @@ def _decode(page: Page, bands: Bands, max_pixels: int) -> Frame:
     return page.decode(bands)
 
 
-def _read_page(pages: Sequence[Page], number: int, reading: Reading) -> Picture:
+def _read_page(pages: Sequence[Page], number: int, reading: ReadOptions) -> ArrayImage:
     with decoding():
         frame = _decode(pages[number - 1], reading.bands, reading.max_pixels)
         picture = develop(frame, reading, number if len(pages) > 1 else None)
@@ -153,11 +153,11 @@ def _read_page(pages: Sequence[Page], number: int, reading: Reading) -> Picture:
     return _finished(picture, reading)
 
 
-def _finished(picture: Picture, reading: Reading) -> Picture:
+def _finished(picture: ArrayImage, reading: ReadOptions) -> ArrayImage:
     """Apply the mask and the backdrop, and make sure that something is left."""
     _require_pixels(picture, "all are transparent, NaN or no-data")
     if reading.mask is not None:
-        picture = restricted(picture, read_mask(reading, picture.shape, picture.page))
+        picture = restricted(picture, read_mask(reading, picture.shape, picture.metadata.page))
         _require_pixels(picture, "the mask keeps none")
     if reading.background:
         from meanseg.io.backdrop import foreground
@@ -167,6 +167,6 @@ def _finished(picture: Picture, reading: Reading) -> Picture:
     return picture
 
 
-def _require_pixels(picture: Picture, why: str) -> None:
+def _require_pixels(picture: ArrayImage, why: str) -> None:
     if picture.valid is not None and not picture.valid.any():
         raise NoValidPixel(f"the picture has no valid pixel: {why}")

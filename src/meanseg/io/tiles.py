@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from meanseg.errors import InputError
+from meanseg.image import ArrayImage, Metadata, Range, Window, windows_of
 from meanseg.io.develop import develop, restricted
 from meanseg.io.formats import open_file, sniff, tiff
 from meanseg.io.formats.frame import Bands, Frame
 from meanseg.io.formats.guard import decoding
-from meanseg.io.formats.planes import Raster, Window
+from meanseg.io.formats.planes import Raster
 from meanseg.io.masks import MaskRule, check_same_size
+from meanseg.io.options import ReadOptions, StrPath
 from meanseg.io.read import PLAIN, is_path, mask_page, naming_mask
-from meanseg.io.reading import Reading, StrPath
 from meanseg.io.write_tiff import TILE
-from meanseg.picture import Picture, Range, TiffTag
 
 WINDOW_PIXELS = 1 << 22
 WINDOW_BYTES = 1 << 24
@@ -54,34 +54,31 @@ class _Source:
 
 
 @dataclass(frozen=True)
-class TiledPicture:
-    """A page of a TIFF, described like a `Picture` and not yet decoded. Picklable, thread-safe."""
+class WindowedImage:
+    """A page of a TIFF, not yet decoded. Picklable, thread-safe."""
 
     shape: tuple[int, int]
     channels: int
     dtype: np.dtype[Any]
     range: Range | None
-    bands: tuple[int, ...]
-    alpha_band: int | None
-    page: int | None
-    georeference: tuple[TiffTag, ...]
+    metadata: Metadata
     is_solid: bool
     """Whether the header rules out transparent, no-data and masked pixels."""
     window_shape: tuple[int, int]
     _source: _Source
-    _reading: Reading
+    _reading: ReadOptions
     _mask: tuple[_Source, MaskRule] | None
 
     @property
     def windows(self) -> list[Window]:
         """Blocks that cover the picture, row by row. Each starts on an output tile."""
-        return _windows(self.shape, self.window_shape)
+        return windows_of(self.shape, self.window_shape)
 
-    def read(self, window: Window) -> Picture:
+    def read(self, window: Window) -> ArrayImage:
         """The same pixels as in the whole picture. A window may have no valid one."""
         frame = self._source.decode(window, self._reading.bands)
         with decoding():
-            picture = develop(frame, self._reading, self.page)
+            picture = develop(frame, self._reading, self.metadata.page)
         if self._mask is None:
             return picture
         source, rule = self._mask
@@ -89,7 +86,7 @@ class TiledPicture:
             return restricted(picture, rule.keeps(source.decode(window)))
 
 
-def obstacle(path: StrPath, reading: Reading = PLAIN) -> str | None:
+def obstacle(path: StrPath, reading: ReadOptions = PLAIN) -> str | None:
     """Why a file cannot be streamed, from the headers alone; None if it can.
 
     A file that cannot be read at all raises `InputError`.
@@ -107,7 +104,7 @@ def obstacle(path: StrPath, reading: Reading = PLAIN) -> str | None:
     return reason and f"the mask: {reason}"
 
 
-def open_tiled(path: StrPath, reading: Reading = PLAIN) -> list[TiledPicture]:
+def open_tiled(path: StrPath, reading: ReadOptions = PLAIN) -> list[WindowedImage]:
     """Each page of a TIFF, ready to be read in windows. No limit on pixels applies."""
     if reason := obstacle(path, reading):
         raise InputError(f"cannot be streamed: {reason}")
@@ -116,7 +113,7 @@ def open_tiled(path: StrPath, reading: Reading = PLAIN) -> list[TiledPicture]:
     return [_tiled(source, reading, source.index + 1 if several else None) for source in sources]
 
 
-def _tiled(source: _Source, reading: Reading, page: int | None) -> TiledPicture:
+def _tiled(source: _Source, reading: ReadOptions, page: int | None) -> WindowedImage:
     image = source.image
     shape = image.raster.height, image.raster.width
     rasters, mask = [image.raster], None
@@ -131,15 +128,12 @@ def _tiled(source: _Source, reading: Reading, page: int | None) -> TiledPicture:
     blank = np.zeros((1, 1, image.raster.channels), image.raster.dtype)
     with decoding():
         sample = develop(replace(meaning, samples=blank), reading)
-    return TiledPicture(
+    return WindowedImage(
         shape=shape,
         channels=sample.channels,
         dtype=sample.pixels.dtype,
         range=sample.range,
-        bands=sample.bands,
-        alpha_band=sample.alpha_band,
-        page=page,
-        georeference=sample.georeference,
+        metadata=replace(sample.metadata, page=page),
         is_solid=all(cause is None for cause in (mask, meaning.alpha, meaning.nodata)),
         window_shape=_window_shape(*rasters),
         _source=source,
@@ -152,7 +146,9 @@ def _parts_that_decide(mask: _Source) -> Iterator[Frame]:
     """The windows that the rule for a mask depends on: none, for a plain grey one."""
     meaning, raster = mask.image.meaning, mask.image.raster
     if meaning.lossy or meaning.alpha is not None or meaning.palette is not None:
-        yield from map(mask.decode, _windows((raster.height, raster.width), _window_shape(raster)))
+        yield from map(
+            mask.decode, windows_of((raster.height, raster.width), _window_shape(raster))
+        )
 
 
 def _file_obstacle(path: StrPath) -> str | None:
@@ -188,14 +184,6 @@ def _sources(path: StrPath) -> list[_Source]:
 def _images(path: Path, _version: Version) -> list[tiff.TiffImage]:
     with decoding(), open_file(path) as stream:
         return tiff.images(stream)
-
-
-def _windows(shape: tuple[int, int], step: tuple[int, int]) -> list[Window]:
-    return [
-        (top, left, min(step[0], shape[0] - top), min(step[1], shape[1] - left))
-        for top in range(0, shape[0], step[0])
-        for left in range(0, shape[1], step[1])
-    ]
 
 
 def _least_side(stored: int, whole: int) -> int:

@@ -19,10 +19,10 @@ import numpy as np
 import tifffile
 from numpy.typing import DTypeLike, NDArray
 
+from meanseg.image import TiffTag
 from meanseg.io.formats.planes import Window
 from meanseg.io.formats.tiff import NODATA_TAG
-from meanseg.io.reading import StrPath
-from meanseg.picture import TiffTag
+from meanseg.io.options import StrPath
 
 TILE = 256
 """The side of an output tile."""

@@ -20,4 +20,5 @@ def _require_compiled(folder: Path) -> None:
             )
 
 
-_require_compiled(Path(__file__).parent)
+for _folder in ("", "clustering", "spatial"):
+    _require_compiled(Path(__file__).parent / _folder)

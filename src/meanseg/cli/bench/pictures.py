@@ -8,7 +8,6 @@ from pathlib import Path
 
 from meanseg.cli import console
 from meanseg.cli.bench.output import Output
-from meanseg.crew import Crew
 from meanseg.errors import InputError, UsageError
 from meanseg.evaluation.bench.contenders import Contender
 from meanseg.evaluation.bench.report import pictures_page, write_page
@@ -20,6 +19,7 @@ from meanseg.evaluation.bench.trials import Trial, trials, warm_up
 from meanseg.evaluation.datasets import LEEDS, choose, find_samples
 from meanseg.evaluation.scores import MEASURES
 from meanseg.io.table import write_csv
+from meanseg.parallel import Executor
 
 _PARKS_LEEDS_SIZE = (320, 240)
 
@@ -93,8 +93,8 @@ def run_pictures(
     output.check(inputs)
     if not selection.folders:
         console.complain("no data set was given, so these are generated scenes of known truth")
-    crew = Crew.of(jobs)
-    tally = _score(samples, contenders, crew)
+    executor = Executor.of(jobs)
+    tally = _score(samples, contenders, executor)
     if not tally.scored:
         raise InputError("no image could be scored")
     sources = [sample.name for sample in tally.scored]
@@ -107,19 +107,21 @@ def run_pictures(
     if output.csv:
         write_csv(output.csv, CSV_HEADER, standings.csv_rows())
     if output.report:
-        page = pictures_page(sheet, standings, tally.scored, tally.failures, crew)
+        page = pictures_page(sheet, standings, tally.scored, tally.failures, executor)
         write_page(output.report, page)
     return not failed
 
 
-def _score(samples: Sequence[Loadable], contenders: Sequence[Contender], crew: Crew) -> _Tally:
+def _score(
+    samples: Sequence[Loadable], contenders: Sequence[Contender], executor: Executor
+) -> _Tally:
     tally = _Tally()
     with console.Bar("Scoring") as bar:
         warm_up(contenders)
         for done, sample in enumerate(samples):
             finished: list[Trial] = []
             try:
-                for trial in trials(sample.load(), contenders, crew):
+                for trial in trials(sample.load(), contenders, executor):
                     finished.append(trial)
                     bar((done + len(finished) / len(contenders)) / len(samples))
             except InputError as error:

@@ -12,20 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from meanseg.crew import Crew
 from meanseg.evaluation.bench.resize import Loadable, resized
 from meanseg.evaluation.bench.standings import Standing, Standings, leader, merit
 from meanseg.evaluation.bench.trials import Runner, as_rgb
 from meanseg.evaluation.contingency import Numbered
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.truth import Truth
+from meanseg.parallel import Executor
 
 _AT_EACH_END = 2
 _LONGER_SIDE = 320
 _VOID = 0.85
 
 
-def gallery(standings: Standings, samples: Sequence[Loadable], crew: Crew) -> Iterator[str]:
+def gallery(standings: Standings, samples: Sequence[Loadable], executor: Executor) -> Iterator[str]:
     """HTML for each method; of a sweep, for its best common value.
 
     The few pictures shown are segmented again, so that a run need not keep any labels.
@@ -37,13 +37,13 @@ def gallery(standings: Standings, samples: Sequence[Loadable], crew: Crew) -> It
         count = min(_AT_EACH_END, (len(order) + 1) // 2)
         yield f'<h3>{escape(row.label)}</h3><div class="gallery">'
         for end, indices in (("Best", order[:count]), ("Worst", order[count:][-count:])):
-            yield from (_figure(end, row, index, samples[index], crew) for index in indices)
+            yield from (_figure(end, row, index, samples[index], executor) for index in indices)
         yield "</div>"
 
 
-def _figure(end: str, row: Standing, index: int, sample: Loadable, crew: Crew) -> str:
+def _figure(end: str, row: Standing, index: int, sample: Loadable, executor: Executor) -> str:
     picture, truths = sample.load()
-    found = Truth(Runner(picture, crew).run(row.contender).labels, picture.valid)
+    found = Truth(Runner(picture, executor).run(row.contender).labels, picture.valid)
     scale = _LONGER_SIDE / max(picture.shape)
     height, width = (max(1, round(side * scale)) for side in picture.shape)
     small, (truth, found) = resized(Case(picture, [truths[0], found]), (height, width))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg.api import cluster
-from meanseg.crew import Crew, Progress
+from meanseg.clustering.protocol import Points
 from meanseg.evaluation.bench.sheets import Cell, Sheet, rounded
 from meanseg.evaluation.contingency import Contingency, Counts
-from meanseg.methods.protocol import Points
+from meanseg.parallel import Executor, Progress
 from meanseg.settings import Settings
 
 SETS = 100
@@ -97,7 +97,7 @@ def _climb(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
     settings = settings_for(algo)
     method, weights = settings.method.load(), np.ones(len(points), np.int64)
     start = perf_counter()
-    found = method.climb(points, weights, settings, Crew())
+    found = method.find_modes(points, weights, settings, Executor())
     seconds = perf_counter() - start
     return len(found.modes), found.iterations, seconds, Contingency.of(found.classes, truth).agrees
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-from meanseg.crew import Crew
 from meanseg.evaluation.bench import points
 from meanseg.evaluation.bench.chart import Axis, Dot, chart
 from meanseg.evaluation.bench.gallery import gallery
@@ -14,6 +13,7 @@ from meanseg.evaluation.bench.resize import Loadable
 from meanseg.evaluation.bench.sheets import HEADINGS, Cell, Sheet
 from meanseg.evaluation.bench.standings import Standings
 from meanseg.io.files import replacing
+from meanseg.parallel import Executor
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -53,7 +53,7 @@ def pictures_page(
     standings: Standings,
     samples: Sequence[Loadable],
     failures: Mapping[str, str],
-    crew: Crew,
+    executor: Executor,
 ) -> Iterator[str]:
     """The table, quality against time, and the best and worst of the scored `samples`."""
     yield from _table(sheet)
@@ -73,7 +73,7 @@ def pictures_page(
     criterion = " + ".join(HEADINGS[name] for name in standings.best_by)
     yield "</div><h2>Best and worst images</h2>"
     yield f'<p class="note">By {criterion}. From the left: picture, first truth, result.</p>'
-    yield from gallery(standings, samples, crew)
+    yield from gallery(standings, samples, executor)
 
 
 def points_page(sheets: Sequence[Sheet], by_modes: Sequence[points.Outcome]) -> Iterator[str]:

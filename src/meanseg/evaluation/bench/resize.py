@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.truth import Truth
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
 
 Shape = tuple[int, int]
 
@@ -67,7 +67,7 @@ def smooth(values: NDArray[Any], shape: Shape) -> NDArray[np.float64]:
     return np.asarray(resize(values.astype(float), shape, mode="edge", anti_aliasing=True))
 
 
-def _interpolated(picture: Picture, shape: Shape) -> Picture:
+def _interpolated(picture: ArrayImage, shape: Shape) -> ArrayImage:
     if picture.valid is None:
         valid, pixels = None, smooth(picture.pixels, shape)
     else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.truth import Truth
-from meanseg.io.read import read_picture
+from meanseg.io.read import read_image
 
 SCENES = 8
 
@@ -42,4 +42,4 @@ class Scene:
         shade = slopes[..., 0] * (y - 0.5) + slopes[..., 1] * (x - 0.5)
         noise = rng.normal(0, 2 + 2 * self.number, (*self.shape, 3))
         pixels = (colours[labels] + shade[..., None] + noise).round().clip(0, 255)
-        return Case(read_picture(pixels.astype(np.uint8)), [Truth(labels)])
+        return Case(read_image(pixels.astype(np.uint8)), [Truth(labels)])

@@ -16,7 +16,6 @@ from meanseg.core.engine import segment_picture
 from meanseg.core.form import Form
 from meanseg.core.result import Result
 from meanseg.core.source import Samples
-from meanseg.crew import Crew
 from meanseg.errors import InputError
 from meanseg.evaluation.bench.baselines import BASELINES
 from meanseg.evaluation.bench.contenders import Contender
@@ -24,7 +23,8 @@ from meanseg.evaluation.bench.resize import nearest, smooth
 from meanseg.evaluation.bench.scenes import Scene
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.scores import Scores, score
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 
@@ -58,12 +58,12 @@ def warm_up(contenders: Sequence[Contender]) -> None:
     picture = Scene(1, shape=(24, 32)).load().picture
     for contender in {contender.entry: contender for contender in contenders}.values():
         with suppress(InputError):
-            Runner(picture, Crew()).run(contender)
+            Runner(picture, Executor()).run(contender)
 
 
-def trials(case: Case, contenders: Sequence[Contender], crew: Crew) -> Iterator[Trial]:
+def trials(case: Case, contenders: Sequence[Contender], executor: Executor) -> Iterator[Trial]:
     """Each contender's trial on one picture. An `InputError` names the one that failed."""
-    runner = Runner(case.picture, crew)
+    runner = Runner(case.picture, executor)
     for contender in contenders:
         try:
             run = runner.run(contender)
@@ -76,8 +76,8 @@ def trials(case: Case, contenders: Sequence[Contender], crew: Crew) -> Iterator[
 class Runner:
     """Runs contenders on a picture. Those that only cut a tree elsewhere share the last one."""
 
-    def __init__(self, picture: Picture, crew: Crew) -> None:
-        self._picture, self._crew = picture, crew
+    def __init__(self, picture: ArrayImage, executor: Executor) -> None:
+        self._picture, self._executor = picture, executor
         self._last: tuple[Settings, Result, float] | None = None
 
     def run(self, contender: Contender) -> Run:
@@ -94,7 +94,7 @@ class Runner:
             return built.cut(detail=None if settings.k else settings.detail, k=settings.k), seconds
         self._last = None
         start = perf_counter()
-        result = segment_picture(self._picture, settings, self._crew)
+        result = segment_picture(self._picture, settings, self._executor)
         self._last = tree, result, perf_counter() - start
         return self._last[1:]
 
@@ -117,7 +117,7 @@ class Runner:
         )
 
 
-def as_rgb(picture: Picture) -> NDArray[np.float64]:
+def as_rgb(picture: ArrayImage) -> NDArray[np.float64]:
     """H x W x 3 from 0 to 1, as scikit-image wants: the first bands, black where masked."""
     form = Form.of(Samples.of(picture))
     low, high = form.range or (form.low, form.high)

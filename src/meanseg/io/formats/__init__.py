@@ -11,7 +11,7 @@ from typing import BinaryIO
 from meanseg.errors import InputError
 from meanseg.io.formats.frame import Page
 from meanseg.io.formats.guard import decoding
-from meanseg.io.reading import SIGNATURE_BYTES, StrPath, format_of
+from meanseg.io.options import SIGNATURE_BYTES, StrPath, format_of
 
 
 def open_file(path: StrPath) -> BinaryIO:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.picture import TiffTag
+from meanseg.image import TiffTag
 
 Model = Literal["bands", "grey", "rgb", "negative", "palette", "cmyk", "lab"]
 Bands = tuple[int, ...] | None

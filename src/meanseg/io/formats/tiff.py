@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from meanseg.errors import InputError
+from meanseg.image import TiffTag
 from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Model, Page, upright_size
 from meanseg.io.formats.planes import Raster, Window
-from meanseg.picture import TiffTag
 
 Directory = tuple[Sequence[int], Sequence[int]]
 """The offsets and byte counts of one image file directory."""

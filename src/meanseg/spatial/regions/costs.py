@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.kernels import region_merge
-from meanseg.methods.regions.graph import BLOCKS, BORDER_MEANS, HISTOGRAMS, Graph
+from meanseg.kernels.spatial import region_merge
+from meanseg.spatial.regions.graph import BLOCKS, BORDER_MEANS, HISTOGRAMS, Graph
 
 TERMS = (
     *region_merge.TERMS,

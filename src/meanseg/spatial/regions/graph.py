@@ -8,12 +8,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.kernels import region_filters as filters
-from meanseg.kernels import region_merge, region_sums, watershed
-from meanseg.methods.regions import colours
-from meanseg.methods.regions.colours import CLASSES, COLOURS, ColourModel, Table
-from meanseg.methods.regions.view import Mask, Rgb
+from meanseg.kernels.spatial import region_filters as filters
+from meanseg.kernels.spatial import region_merge, region_sums, watershed
 from meanseg.spaces import convert
+from meanseg.spatial.regions import colours
+from meanseg.spatial.regions.colours import CLASSES, COLOURS, ColourModel, Table
+from meanseg.spatial.regions.view import Mask, Rgb
 
 Pieces = NDArray[np.int32]
 """H x W, from 1; 0 where a pixel takes no part."""

@@ -6,7 +6,7 @@ import numpy as np
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
-from meanseg.kernels import grid
+from meanseg.kernels.clustering import grid
 
 FEW = cython.declare(cython.Py_ssize_t, grid.FEW_CELLS)
 Indices = cython.typedef(cython.pointer[int32_t])

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
-from meanseg.picture import Picture, Range
+from meanseg.image import ArrayImage, Range
+from meanseg.parallel import Executor
 from meanseg.spaces import BYTE_RANGE
 
 Rgb = NDArray[np.uint8]
@@ -23,7 +23,7 @@ _OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2],
 """Orthonormal directions in RGB: grey, red against blue, green against magenta."""
 
 
-def as_rgb(picture: Picture, crew: Crew) -> Rgb:
+def as_rgb(picture: ArrayImage, executor: Executor) -> Rgb:
     """The picture in colours that keep its contrasts. Masked pixels are black.
 
     Bands other than grey or RGB give their first three principal components.
@@ -52,7 +52,7 @@ def as_rgb(picture: Picture, crew: Crew) -> Rgb:
         if valid is not None:
             rgb[part][~valid[part]] = 0
 
-    list(crew.map(convert, range(0, len(rows), step)))
+    list(executor.map(convert, range(0, len(rows), step)))
     return rgb.reshape(*picture.shape, 3)
 
 

@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import numpy as np
 
-from meanseg.crew import Crew
-from meanseg.kernels import ball_trails
-from meanseg.methods.ball import Cloud, Window, lengths
-from meanseg.methods.fusing import Ends, fuse, renumber
-from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.clustering.ball import Ball, Cloud, lengths
+from meanseg.clustering.fusing import Ends, fuse, renumber
+from meanseg.clustering.protocol import Clustering, Points, Weights
+from meanseg.kernels.clustering import ball_trails
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 
-def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+def find_modes(
+    points: Points, weights: Weights, settings: Settings, executor: Executor
+) -> Clustering:
     """Move each point to its window's mean until it rests, and fuse the modes."""
-    window = Window.around(points, settings)
-    cloud = Cloud(window.enter(points), weights, window, crew.stage(0, 0))
-    return climb_cloud(cloud, settings, crew)
+    window = Ball.around(points, settings)
+    cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
+    return climb_cloud(cloud, settings, executor)
 
 
-def climb_cloud(cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
-    """`climb`, for points that are already in a cloud."""
-    ends = _ascend(cloud, settings.max_iter, True, crew.stage(0, 0.95))
+def climb_cloud(cloud: Cloud, settings: Settings, executor: Executor) -> Clustering:
+    """`find_modes`, for points that are already in a cloud."""
+    ends = _ascend(cloud, settings.max_iter, True, executor.stage(0, 0.95))
     if not ends.converged:
         # A climb that follows another's trail cannot tell where the limit would have stopped it.
-        ends = _ascend(cloud, settings.max_iter, False, crew.stage(0.95, 0.95))
+        ends = _ascend(cloud, settings.max_iter, False, executor.stage(0.95, 0.95))
     ends = ends._replace(reached=ends.reached.take(cloud.rows()))
-    return fuse(ends, cloud, settings, crew.stage(0.95, 1))
+    return fuse(ends, cloud, settings, executor.stage(0.95, 1))
 
 
-def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> Ends:
+def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, executor: Executor) -> Ends:
     """Step all climbs together. Of those that meet, one goes on and leads the others.
 
     With `follow_trails` they also meet by coming to one place at different steps.
@@ -43,7 +45,7 @@ def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, crew: Crew) -> En
     while len(climbs) and step < max_steps:
         step += 1
         before, share = share, share + (1 - share) * len(climbs) / count / (step + 4) ** 0.75
-        means, _ = cloud.shift(places, crew.stage(before, share))
+        means, _ = cloud.shift(places, executor.stage(before, share))
         moving = lengths(means - places) >= cloud.window.rest
         resting = climbs[~moving]
         modes[resting], steps[resting] = means.compress(~moving, axis=0), step

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from meanseg.errors import UsageError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,7 +39,7 @@ class Pool(Protocol):
     def map(
         self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
     ) -> Iterator[R]:
-        """Yield `work(item)` for each item, in order. See `Crew.map`."""
+        """Yield `work(item)` for each item, in order. See `Executor.map`."""
 
 
 def in_order(
@@ -60,7 +60,7 @@ def in_order(
 
 
 @dataclass(frozen=True)
-class Crew:
+class Executor:
     """Kernels release the GIL, so plain threads run them side by side.
 
     Long work calls `progress` several times a second, which is also where it can be stopped.
@@ -70,7 +70,7 @@ class Crew:
     progress: Progress = _ignore
 
     @classmethod
-    def of(cls, threads: int | None = None, progress: Progress | None = None) -> Crew:
+    def of(cls, threads: int | None = None, progress: Progress | None = None) -> Executor:
         """From a caller's options: by default all cores, and no reports."""
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise UsageError(f"threads must be a whole number of 1 or more, not {threads!r}")
@@ -89,9 +89,9 @@ class Crew:
         with _threads(self.threads) as pool:
             yield from in_order(lambda item: pool.submit(work, item), items, 4 * self.threads, load)
 
-    def stage(self, start: float, end: float) -> Crew:
-        """The crew for the part of a job between two shares of its progress."""
-        return Crew(self.threads, lambda share: self.progress(start + share * (end - start)))
+    def stage(self, start: float, end: float) -> Executor:
+        """The executor for the part of a job between two shares of its progress."""
+        return Executor(self.threads, lambda share: self.progress(start + share * (end - start)))
 
     def spans(self, count: int, least: int = 1) -> list[slice]:
         """Cut `range(count)` into a slice per thread, each of at least `least` items."""
@@ -109,7 +109,7 @@ class Crew:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[Executor]:
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
     """A pool that nobody waits for at the end, so that an error or Ctrl-C gets out at once."""
     from concurrent.futures import ThreadPoolExecutor
 

@@ -12,11 +12,11 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
-from meanseg.kernels import region_colours
-from meanseg.methods import grid
-from meanseg.methods.regions.view import Mask, sample_places
+from meanseg.clustering import grid
+from meanseg.kernels.spatial import region_colours
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
+from meanseg.spatial.regions.view import Mask, sample_places
 
 Table = NDArray[np.float32]
 
@@ -47,7 +47,7 @@ class ColourModel:
         """For 3 x H x W colours, and their roughness at half that size."""
         rows, columns = np.divmod(sample_places(valid, valid.size, _SAMPLE), valid.shape[1])
         points = np.ascontiguousarray(lab[:, rows, columns].T, np.float64)
-        climb = grid.climb(points, np.ones(len(points), np.int64), _CLIMB, Crew())
+        climb = grid.find_modes(points, np.ones(len(points), np.int64), _CLIMB, Executor())
         picks = region_colours.spread_out(climb.modes, np.bincount(climb.classes), COLOURS)
         modes = np.ascontiguousarray(climb.modes[picks].T, np.float32)
         ranked = np.sort(roughness[rows // 2, columns // 2])

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
-from meanseg.kernels import pieces as piece_kernels
-from meanseg.kernels import region_resize
-from meanseg.methods.regions.graph import PIECES, Ends, Pieces
-from meanseg.methods.regions.view import Mask, Rgb
+from meanseg.kernels.spatial import components as component_kernels
+from meanseg.kernels.spatial import region_resize
+from meanseg.parallel import Executor
+from meanseg.spatial.regions.graph import PIECES, Ends, Pieces
+from meanseg.spatial.regions.view import Mask, Rgb
 
 ANALYSED = 481 * 321
 """The pixels that a picture of over `LARGE` shrinks to: the size that the costs were fitted at."""
@@ -33,13 +33,13 @@ class Placed(NamedTuple):
     ends: Ends
 
 
-def shrink(rgb: Rgb, valid: Mask | None, crew: Crew) -> tuple[Rgb, Mask]:
+def shrink(rgb: Rgb, valid: Mask | None, executor: Executor) -> tuple[Rgb, Mask]:
     """The picture and its mask at the size for analysis. Masked pixels get a nearby colour."""
     shape = _small_shape(*rgb.shape[:2])
     if shape != rgb.shape[:2]:
-        means = _means(rgb, shape, crew)
+        means = _means(rgb, shape, executor)
         if valid is not None:
-            cover = _means(valid.view(np.uint8)[..., None], shape, crew)
+            cover = _means(valid.view(np.uint8)[..., None], shape, executor)
             valid = cover[..., 0] > 0
             np.divide(means, cover, out=means, where=cover > 0)
         rgb = (means + 0.5).astype(np.uint8)
@@ -58,9 +58,11 @@ def _small_shape(height: int, width: int) -> tuple[int, int]:
     return rows, columns
 
 
-def _means(pixels: NDArray[np.uint8], shape: tuple[int, int], crew: Crew) -> NDArray[np.float32]:
+def _means(
+    pixels: NDArray[np.uint8], shape: tuple[int, int], executor: Executor
+) -> NDArray[np.float32]:
     small = np.empty((*shape, pixels.shape[2]), np.float32)
-    crew.split(
+    executor.split(
         lambda rows: region_resize.shrink(pixels, rows.start, small[rows], len(small)),
         len(small),
         64,
@@ -68,25 +70,25 @@ def _means(pixels: NDArray[np.uint8], shape: tuple[int, int], crew: Crew) -> NDA
     return small
 
 
-def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, crew: Crew) -> Placed:
+def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, executor: Executor) -> Placed:
     """Let each pixel of `rgb` choose among the `pieces` of `small` near it, and tidy the result."""
     colours = _colours(pieces, small)
-    chosen = _enlarge(pieces, colours.astype(np.float32), rgb, crew)
+    chosen = _enlarge(pieces, colours.astype(np.float32), rgb, executor)
     if valid is not None:
         chosen *= valid
-    parts, sources = piece_kernels.connect(chosen)
+    parts, sources = component_kernels.connect(chosen)
     del chosen
-    areas = piece_kernels.outline(parts, len(sources) - 1)[0][:, 0]
-    pairs = piece_kernels.borders(parts, np.ones(len(sources), np.uint8))
+    areas = component_kernels.outline(parts, len(sources) - 1)[0][:, 0]
+    pairs = component_kernels.borders(parts, np.ones(len(sources), np.uint8))
     hosts = _absorb_specks(pairs, areas, sources, colours)
     is_kept = hosts == np.arange(len(hosts))
     numbers = (is_kept.cumsum(dtype=np.int32) - 1)[hosts]
-    crew.split(lambda rows: region_resize.renumber(parts[rows], numbers), len(parts), 64)
+    executor.split(lambda rows: region_resize.renumber(parts[rows], numbers), len(parts), 64)
     totals = np.bincount(numbers, areas).astype(np.int64)
     return Placed(parts, sources[is_kept][1:] - 1, totals[1:], _distinct(numbers[pairs] - 1))
 
 
-def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, crew: Crew) -> Pieces:
+def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, executor: Executor) -> Pieces:
     rows, downs = _cells(pieces.shape[0], rgb.shape[0])
     columns, acrosses = _cells(pieces.shape[1], rgb.shape[1])
     padded = np.pad(pieces, 2, "edge")
@@ -101,8 +103,8 @@ def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, crew: Crew)
     cells = len(rows) - 1
     step = max(1, cells * _BAND // chosen.size)
     bands = [slice(top, top + step) for top in range(0, cells, step)]
-    for done, _ in enumerate(crew.map(fill, bands), 1):
-        crew.progress(0.1 + 0.5 * done / len(bands))
+    for done, _ in enumerate(executor.map(fill, bands), 1):
+        executor.progress(0.1 + 0.5 * done / len(bands))
     return chosen
 
 
@@ -128,7 +130,7 @@ def _absorb_specks(
 ) -> NDArray[np.int32]:
     """The part that each ends in: those under half the size of a piece join a like neighbour."""
     least = int(areas[1:].sum()) // (2 * PIECES)
-    hosts: NDArray[np.int32] = piece_kernels.absorb(
+    hosts: NDArray[np.int32] = component_kernels.absorb(
         pairs, areas.copy(), colours[sources] * areas[:, None], least
     )
     return hosts

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from meanseg.crew import Crew
-from meanseg.methods.ball import Cloud, Indices, Window, by_frequency, in_turns
-from meanseg.methods.fusing import Ends, fuse, renumber
-from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.clustering.ball import Ball, Cloud, Indices, by_frequency, in_turns
+from meanseg.clustering.fusing import Ends, fuse, renumber
+from meanseg.clustering.protocol import Clustering, Points, Weights
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 
-def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+def find_modes(
+    points: Points, weights: Weights, settings: Settings, executor: Executor
+) -> Clustering:
     """Climb from one unassigned point after another; a path assigns all that its windows hold."""
-    window = Window.around(points, settings)
-    cloud = Cloud(window.enter(points), weights, window, crew.stage(0, 0))
+    window = Ball.around(points, settings)
+    cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
     rows = cloud.rows()
     turns = rows.take(_starts(weights, settings.seed))
     owners = np.full(len(rows), -1, np.intc)
@@ -27,11 +29,11 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
             turns, turn, *rules, owners, taken, places, steps, resting
         ),
         len(turns),
-        crew.stage(0, 0.95),
+        executor.stage(0, 0.95),
     )
     starts, reached = renumber(owners)
     ends = Ends(places[starts], reached.take(rows), int(steps.max()), bool(resting[starts].all()))
-    return fuse(ends, cloud, settings, crew.stage(0.95, 1))
+    return fuse(ends, cloud, settings, executor.stage(0.95, 1))
 
 
 def _starts(weights: Weights, seed: int | None) -> Indices:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
+from meanseg.clustering.protocol import Points, Weights
 from meanseg.errors import InputError
-from meanseg.kernels import ball_search, ball_series, ball_sums, ball_tree
-from meanseg.methods.protocol import Points, Weights
+from meanseg.kernels.clustering import ball_search, ball_series, ball_sums, ball_tree
+from meanseg.parallel import Executor
 from meanseg.settings import KERNELS, Settings
 
 Reals = NDArray[np.float64]
@@ -24,7 +24,7 @@ SLACK = 1e-10
 MAX_SPAN = 1e100
 """In bandwidths. Squared distances stay finite."""
 
-_ALONE = Crew()
+_ALONE = Executor()
 _LEAF = 32
 _QUERY_LEAF = 16
 _GROUP = 4096
@@ -33,7 +33,7 @@ _MOST_WORK = 5e8
 
 
 @dataclass(frozen=True)
-class Window:
+class Ball:
     """The settings of a ball method, in the units that it works in.
 
     Points are moved to near the origin, scaled until the bandwidth is about 1, and padded to
@@ -47,7 +47,7 @@ class Window:
     """An index into `settings.KERNELS`."""
 
     @classmethod
-    def around(cls, points: Points, settings: Settings) -> Window:
+    def around(cls, points: Points, settings: Settings) -> Ball:
         sample = points[:: len(points) // 101 + 1]
         medians = np.sort(sample, axis=0)[len(sample) // 2]
         bandwidth, exponent = math.frexp(settings.bandwidth)
@@ -96,12 +96,12 @@ class Window:
         return outside
 
 
-def in_turns(resume: Callable[[int], int], count: int, crew: Crew) -> None:
+def in_turns(resume: Callable[[int], int], count: int, executor: Executor) -> None:
     """Run a kernel that works for a moment and returns how far it got, until it is done."""
     turn = 0
     while turn < count:
         turn = resume(turn)
-        crew.progress(turn / count)
+        executor.progress(turn / count)
 
 
 def by_frequency(weights: Weights) -> Indices:
@@ -116,10 +116,10 @@ def lengths(vectors: Points) -> Reals:
     return result
 
 
-def _tree(points: Points, leaf: int, crew: Crew) -> Any:
+def _tree(points: Points, leaf: int, executor: Executor) -> Any:
     tree = ball_tree.Tree(points, leaf)
     while tree.grow():
-        crew.progress(0)
+        executor.progress(0)
     return tree
 
 
@@ -135,9 +135,11 @@ class _Group(NamedTuple):
 class Cloud:
     """Weighted points in a k-d tree. Its rows are the points in the tree's order."""
 
-    def __init__(self, points: Points, weights: NDArray[Any], window: Window, crew: Crew) -> None:
+    def __init__(
+        self, points: Points, weights: NDArray[Any], window: Ball, executor: Executor
+    ) -> None:
         self.window = window
-        self.tree = _tree(points, _LEAF, crew)
+        self.tree = _tree(points, _LEAF, executor)
         self.order: Indices = np.asarray(self.tree.order)
         """Each row's index among the points given."""
         self.points: Points = np.asarray(self.tree.points)
@@ -150,10 +152,10 @@ class Cloud:
         rows[self.order] = np.arange(len(rows))
         return rows
 
-    def shift(self, queries: Points, crew: Crew) -> tuple[Points, Reals]:
+    def shift(self, queries: Points, executor: Executor) -> tuple[Points, Reals]:
         """The mean and the weight of the window around each query."""
         if len(queries) <= _GROUP and queries.size * len(self.points) <= _MOST_WORK:
-            crew = Crew(1, crew.progress)  # They will be one group.
+            executor = Executor(1, executor.progress)  # They will be one group.
         means, weights = np.empty_like(queries), np.empty(len(queries))
 
         def answer(group: _Group) -> int:
@@ -161,14 +163,18 @@ class Cloud:
             return len(group.members)
 
         done = 0
-        for count in crew.map(answer, self._groups(queries, np.arange(len(queries)), _GROUP, crew)):
+        for count in executor.map(
+            answer, self._groups(queries, np.arange(len(queries)), _GROUP, executor)
+        ):
             done += count
-            crew.progress(done / len(queries))
+            executor.progress(done / len(queries))
         return means, weights
 
-    def _groups(self, queries: Points, members: Indices, most: int, crew: Crew) -> Iterator[_Group]:
+    def _groups(
+        self, queries: Points, members: Indices, most: int, executor: Executor
+    ) -> Iterator[_Group]:
         """Cut queries into groups that are soon answered, the same for any number of threads."""
-        tree = _tree(queries, most, crew)
+        tree = _tree(queries, most, executor)
         queries, members = np.asarray(tree.points), members.take(tree.order)
         boxes = np.asarray(tree.boxes)
         for node, (first, end, child) in enumerate(np.asarray(tree.nodes)[: tree.size].tolist()):
@@ -177,7 +183,7 @@ class Cloud:
             rows, total = self.search.near(boxes[node], self.window.reach, self.window.flat)
             part = queries[first:end]
             if part.size * len(rows) > _MOST_WORK and (part != part[0]).any():
-                yield from self._groups(part, members[first:end], len(part) // 2, crew)
+                yield from self._groups(part, members[first:end], len(part) // 2, executor)
             else:
                 yield _Group(members[first:end], part, rows, total)
 
@@ -189,7 +195,7 @@ class Cloud:
         gaussian = KERNELS[window.kernel] == "gaussian"
         return ball_series.window_sums(*near, tree, window.reach, gaussian)
 
-    def cover(self, turns: Indices, radius: float, nearest: bool, crew: Crew) -> Indices:
+    def cover(self, turns: Indices, radius: float, nearest: bool, executor: Executor) -> Indices:
         """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.
 
         It then joins the first of those, or the `nearest`. Returns each point's leader.
@@ -202,6 +208,6 @@ class Cloud:
         in_turns(
             lambda turn: self.search.cover(turns, turn, reach, margin, owners, gaps),
             len(turns),
-            crew,
+            executor,
         )
         return self.order.take(owners.take(rows))

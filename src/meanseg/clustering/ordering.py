@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
+from meanseg.parallel import Executor
 
 
 def ascending(
-    columns: Iterable[NDArray[Any]], crew: Crew
+    columns: Iterable[NDArray[Any]], executor: Executor
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """The stable order of the rows, and whether each row in it equals the next.
 
@@ -26,7 +26,7 @@ def ascending(
     for keys in columns:
         if not tied.any():
             break
-        crew.progress(0)
+        executor.progress(0)
         runs = np.append(0, np.cumsum(~tied))
         places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
         members = order[places]

@@ -11,12 +11,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
+from meanseg.clustering.protocol import Clustering, Points, Weights
 from meanseg.errors import InputError
-from meanseg.kernels import points as point_kernels
-from meanseg.kernels.grid import FEW_CELLS, Climber
-from meanseg.kernels.grid_windows import Sorter, Windows
-from meanseg.methods.protocol import Climb, Points, Weights
+from meanseg.kernels.clustering import points as point_kernels
+from meanseg.kernels.clustering.grid import FEW_CELLS, Climber
+from meanseg.kernels.clustering.grid_windows import Sorter, Windows
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 SLACK = 2.0**-30
@@ -47,7 +47,9 @@ def locate(points: Points, side: float, bits: int = 0) -> tuple[NDArray[np.int64
     return tuple(point_kernels.locate(points, side, SLACK, bits))
 
 
-def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+def find_modes(
+    points: Points, weights: Weights, settings: Settings, executor: Executor
+) -> Clustering:
     """Step until the points rest; the cells that they end in are the classes."""
     side, kappa = settings.h, float(settings.kappa)
     check_reach(float(np.abs(points).max()), side)
@@ -60,7 +62,7 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
     for t in range(1, settings.max_iter + 1):
         done = 1 - count / len(points)
         if count > _CELLS_AT_A_TIME:
-            _sum_in_threads(climber, count, settings.r, crew.stage(done, done))
+            _sum_in_threads(climber, count, settings.r, executor.stage(done, done))
         else:
             windows.sum(0, count, count)
         moved = side * climber.move(kappa * math.exp(settings.gamma * (1 - t)), t == 1)
@@ -69,14 +71,14 @@ def climb(points: Points, weights: Weights, settings: Settings, crew: Crew) -> C
         if moved < settings.tol:
             break
         if count > FEW_CELLS or t % 1000 == 0:
-            crew.progress(done)
+            executor.progress(done)
     classes, means = climber.outcome()
-    return Climb(classes, (means - SLACK) * side, t, moved < settings.tol)
+    return Clustering(classes, (means - SLACK) * side, t, moved < settings.tol)
 
 
-def _sum_in_threads(climber: Climber, count: int, r: int, crew: Crew) -> None:
+def _sum_in_threads(climber: Climber, count: int, r: int, executor: Executor) -> None:
     def sum_from(first: int) -> None:
         Windows(climber.to_sum, r).sum(first, min(first + _CELLS_AT_A_TIME, count), count)
 
-    for _ in crew.map(sum_from, range(0, count, _CELLS_AT_A_TIME)):
-        crew.progress(0)
+    for _ in executor.map(sum_from, range(0, count, _CELLS_AT_A_TIME)):
+        executor.progress(0)

@@ -67,7 +67,7 @@ def looks_like_image(path: StrPath) -> bool:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """Checked when made, and without NumPy, so that wrong usage is refused before any work."""
 
     mask: Any = None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanseg.crew import Crew
-from meanseg.methods.ball import Cloud, Indices, Reals
-from meanseg.methods.ordering import ascending
-from meanseg.methods.protocol import Climb, Points
+from meanseg.clustering.ball import Cloud, Indices, Reals
+from meanseg.clustering.ordering import ascending
+from meanseg.clustering.protocol import Clustering, Points
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 _BITS = 34
@@ -27,27 +27,27 @@ class Ends(NamedTuple):
     converged: bool
 
 
-def fuse(ends: Ends, cloud: Cloud, settings: Settings, crew: Crew) -> Climb:
+def fuse(ends: Ends, cloud: Cloud, settings: Settings, executor: Executor) -> Clustering:
     """By falling window weight in `cloud`, keep each mode or join it to the nearest one kept."""
     window = cloud.window
-    _, weights = cloud.shift(ends.modes, crew.stage(0, 0.5))
+    _, weights = cloud.shift(ends.modes, executor.stage(0, 0.5))
     radius = window.length(settings.bandwidth if settings.fuse is None else settings.fuse)
-    crew = crew.stage(0.5, 1)
-    turns = _ranking(ends.modes / window.bandwidth, weights, crew)
-    leaders = Cloud(ends.modes, weights, window, crew).cover(turns, radius, True, crew)
+    executor = executor.stage(0.5, 1)
+    turns = _ranking(ends.modes / window.bandwidth, weights, executor)
+    leaders = Cloud(ends.modes, weights, window, executor).cover(turns, radius, True, executor)
     kept = turns[leaders[turns] == turns]
     numbers = np.empty(len(leaders), np.int32)
     numbers[kept] = np.arange(len(kept))
     classes = numbers.take(leaders).take(ends.reached)
-    return Climb(classes, window.leave(ends.modes[kept]), ends.iterations, ends.converged)
+    return Clustering(classes, window.leave(ends.modes[kept]), ends.iterations, ends.converged)
 
 
-def _ranking(modes: Points, weights: Reals, crew: Crew) -> Indices:
+def _ranking(modes: Points, weights: Reals, executor: Executor) -> Indices:
     """Indices by falling weight, and then by ascending coordinates."""
     fractions, exponents = np.frexp(weights)
     heaviest_first = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)
     coordinates = (np.rint(column * 2**_BITS) for column in modes.T)
-    return ascending(chain([heaviest_first], coordinates), crew)[0]
+    return ascending(chain([heaviest_first], coordinates), executor)[0]
 
 
 def renumber(leaders: Indices) -> tuple[Indices, Indices]:

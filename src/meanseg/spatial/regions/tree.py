@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.methods.protocol import Classes
+from meanseg.clustering.protocol import Classes
 from meanseg.settings import Settings
 
 

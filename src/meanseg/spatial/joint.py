@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.crew import Crew
+from meanseg.clustering.protocol import Split
 from meanseg.errors import InputError
-from meanseg.kernels import joint as kernels
-from meanseg.kernels.pieces import connect, outline
-from meanseg.methods.protocol import Split
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial import joint as kernels
+from meanseg.kernels.spatial.components import connect, outline
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 Levels = NDArray[np.signedinteger[Any]]
@@ -31,13 +31,13 @@ _SAMPLES_PER_JOB = 2**24
 """The size of a job's first windows together: a few hundredths of a second of climbing."""
 
 
-def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
+def split(picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
     """The connected pieces of pixels that climb to like colours."""
     valid = np.ones(picture.shape, bool) if picture.valid is None else picture.valid
-    modes, steps = _find_modes(picture, valid, settings, crew)
+    modes, steps = _find_modes(picture, valid, settings, executor)
     walls = kernels.walls(modes)
     del modes
-    crew.progress(1)
+    executor.progress(1)
     pieces, owners = connect(valid.view(np.uint8), walls)
     pieces = _number_outwards(pieces, len(owners) - 1)
     return Split(pieces, min(steps, settings.max_iter), steps <= settings.max_iter)
@@ -55,11 +55,11 @@ def _number_outwards(pieces: NDArray[np.int32], count: int) -> NDArray[np.int32]
 
 
 def _find_modes(
-    picture: Picture, valid: NDArray[np.bool_], settings: Settings, crew: Crew
+    picture: ArrayImage, valid: NDArray[np.bool_], settings: Settings, executor: Executor
 ) -> tuple[Levels, int]:
     """The H x W x bands levels of the modes, and the kernel's count of the most steps taken."""
     disc = _disc(settings.spatial, picture.shape)
-    planes, within = _planes(picture, valid, disc, settings, crew)
+    planes, within = _planes(picture, valid, disc, settings, executor)
     modes = np.zeros((*picture.shape, planes.shape[1]), planes.dtype)
     share = max(1, _SAMPLES_PER_JOB // (max(len(disc), 100) * max(planes.shape[1], 3)))
     own = threading.local()
@@ -73,9 +73,9 @@ def _find_modes(
         )
 
     jobs, longest = range(0, valid.size, share), 0
-    for done, steps in enumerate(crew.map(climb, jobs), 1):
+    for done, steps in enumerate(executor.map(climb, jobs), 1):
         longest = max(longest, steps)
-        crew.progress(done / len(jobs))
+        executor.progress(done / len(jobs))
     return modes, longest
 
 
@@ -87,11 +87,11 @@ def _disc(radius: float, shape: tuple[int, int]) -> NDArray[np.int64]:
 
 
 def _planes(
-    picture: Picture,
+    picture: ArrayImage,
     valid: NDArray[np.bool_],
     disc: NDArray[np.int64],
     settings: Settings,
-    crew: Crew,
+    executor: Executor,
 ) -> tuple[Levels, Levels]:
     """Rows x bands x columns of levels with margins for `disc`, and the part that is the picture.
 
@@ -109,7 +109,7 @@ def _planes(
         planes = np.full(shape, absent, dtype)
         within = planes[top : top + height, :, left : left + width]
         for rows in (slice(y, y + step) for y in range(0, height, step)):
-            crew.progress(0)
+            executor.progress(0)
             samples, taking_part = picture.pixels[rows], valid[rows, None]
             if picture.valid is not None:
                 samples = np.where(valid[rows, :, None], samples, stand_in)
@@ -126,7 +126,7 @@ def _planes(
 
 
 def _levels(
-    samples: NDArray[Any], picture: Picture, settings: Settings, zero: NDArray[Any] | int = 0
+    samples: NDArray[Any], picture: ArrayImage, settings: Settings, zero: NDArray[Any] | int = 0
 ) -> NDArray[np.float64]:
     """Rows x columns x channels of samples as rows x bands x columns of levels above `zero`."""
     colours = spaces.convert(samples.reshape(-1, picture.channels), settings.space, picture.range)

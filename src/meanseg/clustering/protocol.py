@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.crew import Crew
-from meanseg.picture import Picture
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
 
 Points = NDArray[np.float64]
@@ -21,7 +21,7 @@ Classes = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
-class Climb:
+class Clustering:
     """The classes of weighted points."""
 
     classes: Classes
@@ -35,7 +35,9 @@ class Climb:
 class ColourMethod(Protocol):
     """A module that clusters weighted points, and never sees a pixel."""
 
-    def climb(self, points: Points, weights: Weights, settings: Settings, crew: Crew) -> Climb:
+    def find_modes(
+        self, points: Points, weights: Weights, settings: Settings, executor: Executor
+    ) -> Clustering:
         """Ball methods get distinct points in ascending order. `settings` are resolved."""
 
 
@@ -54,5 +56,5 @@ class Split:
 class SpatialMethod(Protocol):
     """A module that looks at where pixels are, as well as at their colours."""
 
-    def split(self, picture: Picture, settings: Settings, crew: Crew) -> Split:
+    def split(self, picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
         """`settings` are resolved; `picture.range` is None only for data in its own units."""

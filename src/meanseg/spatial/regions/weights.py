@@ -1,6 +1,6 @@
 """Written by scripts/fit_regions.py from the train split of BSDS500."""
 
-from meanseg.methods.regions.costs import Costs
+from meanseg.spatial.regions.costs import Costs
 
 FITTED = Costs(
     {

@@ -9,26 +9,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from meanseg.crew import Crew
-from meanseg.methods.protocol import Split
-from meanseg.methods.regions import sizing
-from meanseg.methods.regions.graph import Graph, analyse
-from meanseg.methods.regions.tree import Tree
-from meanseg.methods.regions.view import Mask, Rgb, as_rgb
-from meanseg.methods.regions.weights import FITTED
-from meanseg.picture import Picture
+from meanseg.clustering.protocol import Split
+from meanseg.image import ArrayImage
+from meanseg.parallel import Executor
 from meanseg.settings import Settings
+from meanseg.spatial.regions import sizing
+from meanseg.spatial.regions.graph import Graph, analyse
+from meanseg.spatial.regions.tree import Tree
+from meanseg.spatial.regions.view import Mask, Rgb, as_rgb
+from meanseg.spatial.regions.weights import FITTED
 
 
-def split(picture: Picture, settings: Settings, crew: Crew) -> Split:
+def split(picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
     """Find the pieces and all their merges; the settings only matter to a cut."""
-    rgb, valid, margins = _cropped(as_rgb(picture, crew), picture.valid)
-    small, small_valid = sizing.shrink(rgb, valid, crew)
+    rgb, valid, margins = _cropped(as_rgb(picture, executor), picture.valid)
+    small, small_valid = sizing.shrink(rgb, valid, executor)
     pieces, graph, steps = analyse(small, small_valid)
     if small.shape == rgb.shape:
         tree = Tree.of(len(graph.moments), *FITTED.merge(graph))
     else:
-        placed = sizing.place(pieces, small, rgb, valid, crew)
+        placed = sizing.place(pieces, small, rgb, valid, executor)
         pieces, tree = placed.pieces, _placed_tree(graph, placed)
     if pieces.shape != picture.shape:
         pieces = np.pad(pieces, margins)

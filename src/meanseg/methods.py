@@ -1,6 +1,6 @@
 """The table of methods. It imports none of them, so that help and completion stay light.
 
-A colour method's module has `climb` and a spatial method's has `split`: see `protocol`.
+A colour method's module has `find_modes` and a spatial method's has `split`: see `protocol`.
 """
 
 from __future__ import annotations
@@ -27,7 +27,9 @@ class Method(NamedTuple):
 
     def load(self) -> Any:
         """Import the method's module."""
-        return import_module(f"{__name__}.{self.module}")
+        return import_module(
+            f"meanseg.{'spatial' if self.family == 'spatial' else 'clustering'}.{self.module}"
+        )
 
 
 _COLOUR = frozenset({"space", "bandwidth", "h", "max_iter", "k"})

@@ -1,0 +1,124 @@
+"""An image as every method sees it: blocks of pixels that each have a place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Range = tuple[float, float]
+TiffTag = tuple[int, int, int, Any, bool]
+"""Code, type, count, value and write-once flag, as tifffile's `extratags` takes them."""
+
+
+class Window(NamedTuple):
+    """The place of a block in its image."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def with_halo(self, halo: int, shape: tuple[int, int]) -> Window:
+        """The window grown on every side, as far as an image of `shape` goes."""
+        top, left = max(self.top - halo, 0), max(self.left - halo, 0)
+        bottom = min(self.top + self.height + halo, shape[0])
+        right = min(self.left + self.width + halo, shape[1])
+        return Window(top, left, bottom - top, right - left)
+
+
+def windows_of(shape: tuple[int, int], step: tuple[int, int]) -> list[Window]:
+    """Windows of size `step` that cover an image, row by row."""
+    return [
+        Window(top, left, min(step[0], shape[0] - top), min(step[1], shape[1] - left))
+        for top in range(0, shape[0], step[0])
+        for left in range(0, shape[1], step[1])
+    ]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a file says of an image, beyond its pixels."""
+
+    bands: tuple[int, ...] = ()
+    """The file's bands that the channels are, from 1."""
+    alpha_band: int | None = None
+    page: int | None = None
+    """The number, from 1, of a page or frame in a file that has several."""
+    georeference: tuple[TiffTag, ...] = ()
+
+
+class Image(Protocol):
+    """Pixels that can be read block by block, any number of times, in any thread or process."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width."""
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @property
+    def range(self) -> Range | None:
+        """The sample values that count as 0 and 255. None leaves it to the data."""
+
+    @property
+    def metadata(self) -> Metadata: ...
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether it is known, without reading, that no pixel is masked."""
+
+    @property
+    def windows(self) -> list[Window]:
+        """The places of the blocks, row by row."""
+
+    def read(self, window: Window) -> ArrayImage:
+        """The pixels in any window, which may have no valid one."""
+
+
+@dataclass(frozen=True)
+class ArrayImage:
+    """An `Image` in memory, which is one block: upright pixels in the file's own sample type."""
+
+    pixels: NDArray[Any]
+    """H x W x C integers or floats: C-contiguous, native byte order, possibly read-only."""
+    valid: NDArray[np.bool_] | None = None
+    """H x W, C-contiguous, false where a pixel takes no part. None if all do."""
+    range: Range | None = None
+    metadata: Metadata = Metadata()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def channels(self) -> int:
+        return int(self.pixels.shape[2])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.pixels.dtype
+
+    @property
+    def is_solid(self) -> bool:
+        return self.valid is None
+
+    @property
+    def windows(self) -> list[Window]:
+        return [Window(0, 0, *self.shape)]
+
+    def read(self, window: Window) -> ArrayImage:
+        if window[2:] == self.shape:
+            return self
+        valid = None if self.valid is None else self.valid[window.slices].copy()
+        return replace(self, pixels=self.pixels[window.slices].copy(), valid=valid)
