@@ -31,16 +31,16 @@ from meanseg.kernels.spatial.components import connect
 from meanseg.settings import Settings
 from meanseg.spatial.regions import weights as weights_module
 from meanseg.spatial.regions.costs import TERMS, Costs, factors
-from meanseg.spatial.regions.graph import Graph, analyse
+from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
 from meanseg.spatial.regions.tree import Tree
 
 Array = NDArray[np.float64]
 
-START = Costs({"size": 0.4, "class_difference": 0.6, "texture_difference": 0.2, "slope": 0.7})
+START = Costs({"size": 0.4, "texton_difference": 0.6, "texture_difference": 0.2, "slope": 0.7})
 SINGLES, CONSTANTS = 26, 44
-PATIENCE = 0.15
+SIZE_DISCOUNT = 0.15
 SIZE_BIAS = 0.08
-"""Added to the fitted weight of `size`. Like `PATIENCE`, it was chosen by cross-validation."""
+"""Added to the fitted weight of `size`. Like `SIZE_DISCOUNT`, it was chosen by cross-validation."""
 STAGES = np.unique(np.geomspace(2, 200, 14).astype(int))[::-1]
 """The numbers of regions at which the pairs are looked at."""
 PAIRS = 300
@@ -75,9 +75,9 @@ class Example(NamedTuple):
 
     image: int
     weight: float
-    graph: Graph
+    graph: SuperpixelGraph
     overlaps: Array
-    """The share of the picture that each piece has in common with each region of each truth."""
+    """The part of the picture that each superpixel shares with each region of each truth."""
     truths: int
 
 
@@ -116,19 +116,19 @@ def drawing(seed: int) -> Case:
 
 
 def example(image: int, case: Case, variant: Variant) -> Example:
-    """Analyse one variant of a picture, and lay its pieces over the truths."""
+    """Analyse one variant of a picture, and lay its superpixels over the truths."""
     flip = np.s_[:, :: -1 if variant.mirrored else 1]
     shown = Image.fromarray(case.picture.pixels[flip]).convert(variant.mode).convert("RGB")
     rgb = np.asarray(shown.reduce(variant.reduction))
-    pieces, graph, _ = analyse(rgb, np.ones(rgb.shape[:2], bool))
+    superpixels, graph, _ = analyse(rgb, np.ones(rgb.shape[:2], bool))
     rows, columns = (np.arange(side) // variant.reduction for side in case.picture.shape)
-    pieces = pieces[np.ix_(rows, columns)][flip] - 1
+    superpixels = superpixels[np.ix_(rows, columns)][flip] - 1
     tables = []
     for truth in case.truths:
         width = int(truth.labels.max()) + 1
-        keys = (pieces * width + truth.labels).ravel()
+        keys = (superpixels * width + truth.labels).ravel()
         tables.append(np.bincount(keys, minlength=len(graph.moments) * width).reshape(-1, width))
-    overlaps = (np.hstack(tables) / pieces.size).astype(np.float32)
+    overlaps = (np.hstack(tables) / superpixels.size).astype(np.float32)
     return Example(image, variant.weight, graph, overlaps, len(tables))
 
 
@@ -214,19 +214,19 @@ def fit_weights(pairs: Pairs, names: list[str]) -> Costs:
     fitted = regress(pairs, columns(pairs, names).astype(np.float64), np.zeros(len(names)), 6)
     weights = dict(zip(names, fitted.tolist(), strict=True))
     weights["size"] += SIZE_BIAS
-    return Costs({name: round(weight, 4) for name, weight in weights.items()}, PATIENCE)
+    return Costs({name: round(weight, 4) for name, weight in weights.items()}, SIZE_DISCOUNT)
 
 
 def scores_at(cases: Sequence[Case], costs: Costs, levels: Array) -> list[list[Scores]]:
     """For each level, the scores of each picture when its merges stop at that height."""
     table = []
     for picture, truths in cases:
-        pieces, graph, _ = analyse(picture.pixels, np.ones(picture.shape, bool))
+        superpixels, graph, _ = analyse(picture.pixels, np.ones(picture.shape, bool))
         merges, heights = costs.merge(graph)
         trees = [Tree.of(len(graph.moments), merges, heights - level) for level in levels]
         distinct = {tree.natural: tree for tree in trees}.items()
         found = {
-            n: score(tree.cut(Settings())[pieces - 1], picture, truths) for n, tree in distinct
+            n: score(tree.cut(Settings())[superpixels - 1], picture, truths) for n, tree in distinct
         }
         table.append([found[tree.natural] for tree in trees])
     return [list(row) for row in zip(*table, strict=True)]
@@ -271,7 +271,7 @@ def source(costs: Costs) -> str:
     return (
         '"""Written by scripts/fit_regions.py from the train split of BSDS500."""\n\n'
         "from meanseg.spatial.regions.costs import Costs\n\n"
-        f"FITTED = Costs(\n    {{\n{rows}    }},\n    patience={costs.patience},\n)\n"
+        f"FITTED = Costs(\n    {{\n{rows}    }},\n    size_discount={costs.size_discount},\n)\n"
     )
 
 

@@ -58,7 +58,7 @@ def test_cuts_are_exact_nested_and_connected(request, size):
     assert all(is_nested(fine, coarse) for coarse, fine in pairwise(cuts))
 
 
-def test_detail_runs_from_two_regions_to_every_piece(small):
+def test_detail_runs_from_two_regions_to_every_superpixel(small):
     result = regions(small)
     counts = [result.cut(detail=detail).labels.max() for detail in (0, 0.25, 0.5, 0.75, 1)]
     assert counts == sorted(set(counts))
@@ -81,9 +81,9 @@ def test_any_small_picture_gives_connected_regions(height, width, bands, masked,
     out[0, 0] = False
     image[out] = np.nan
     result = regions(image, k=k)
-    pieces = result.cut(detail=1).labels.max()
+    superpixels = result.cut(detail=1).labels.max()
     assert np.array_equal(result.labels == 0, out)
-    assert result.labels.max() == max(min(k, pieces), count_connected(~out))
+    assert result.labels.max() == max(min(k, superpixels), count_connected(~out))
     assert result.labels.max() == count_connected(result.labels)
 
 

@@ -21,8 +21,8 @@ seeds = st.integers(0, 2**32)
 @pytest.fixture(scope="module")
 def analysed(photo):
     rgb = np.ascontiguousarray(photo[100:220, 200:360])
-    pieces, found, _ = graph.analyse(rgb, np.ones(rgb.shape[:2], bool))
-    return rgb, pieces - 1, found
+    superpixels, found, _ = graph.analyse(rgb, np.ones(rgb.shape[:2], bool))
+    return rgb, superpixels - 1, found
 
 
 def test_lab_is_close_to_scikit_images():
@@ -69,8 +69,8 @@ def test_shrinking_takes_means_by_area():
 
 
 def test_merged_regions_have_the_terms_that_their_pixels_give(analysed):
-    rgb, pieces, found = analysed
-    merger, labels = FITTED.merger(found), pieces.copy()
+    rgb, superpixels, found = analysed
+    merger, labels = FITTED.merger(found), superpixels.copy()
     for kept, gone in merger.run(len(found.moments) - 12)[0]:
         labels[labels == gone] = kept
     light = rgb2lab(rgb)[..., 0]
@@ -94,7 +94,7 @@ def test_the_first_merge_is_the_cheapest_and_heights_only_rise(analysed):
     found = analysed[2]
     ends, terms = FITTED.merger(found).candidates()
     costs = terms[:, factors(list(FITTED.weights))].prod(axis=2) @ list(FITTED.weights.values())
-    cheapest = np.argmin(costs - FITTED.patience * terms[:, TERMS.index("size")])
+    cheapest = np.argmin(costs - FITTED.size_discount * terms[:, TERMS.index("size")])
     merges, heights = FITTED.merge(found)
     assert sorted(merges[0]) == ends[cheapest].tolist()
     assert heights[0] == pytest.approx(costs[cheapest], abs=1e-3)

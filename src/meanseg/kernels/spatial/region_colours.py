@@ -1,12 +1,12 @@
 # cython: infer_types=True
-"""The colour model: each pixel's class, and which classes occur together."""
+"""Each pixel's texton, and the co-occurrence of textons."""
 
 import cython
 import numpy as np
 from cython.cimports.libc.stdint import int32_t, uint8_t
 
 
-def spread_out(
+def farthest_points(
     modes: cython.const[cython.double][:, ::1],
     weights: cython.const[cython.Py_ssize_t][::1],
     most: cython.Py_ssize_t,
@@ -57,13 +57,13 @@ def classify(
     roughness: cython.const[uint8_t][:, ::1],
     grades: cython.int,
 ) -> np.ndarray:
-    """Each pixel's class: `grades` x its nearest of the 3 x k `modes` + its half-size `roughness`.
+    """Each pixel's texton: `grades` x its nearest of the 3 x k `modes` + its half-size `roughness`.
 
     Colours are rounded to cells of 2 x 3 x 3, and each cell is searched for once.
     """
     width = lab.shape[2]
     result = np.empty((lab.shape[1], width), np.uint8)
-    classes: uint8_t[:, ::1] = result
+    textons: uint8_t[:, ::1] = result
     known: uint8_t[::1] = np.zeros(160 << 14, np.uint8)
     cells: int32_t[::1] = np.empty(width, np.int32)
     third: cython.float = 1.0 / 3
@@ -80,28 +80,28 @@ def classify(
                 cell = cells[x]
                 if not known[cell]:
                     known[cell] = 1 + _nearest(cython.address(modes[0, 0]), modes.shape[1], cell)
-                classes[y, x] = (known[cell] - 1) * grades + roughness[y >> 1, x >> 1]
+                textons[y, x] = (known[cell] - 1) * grades + roughness[y >> 1, x >> 1]
     return result
 
 
-def count_pairs(
-    classes: cython.const[uint8_t][:, ::1],
+def cooccurrence(
+    textons: cython.const[uint8_t][:, ::1],
     valid: cython.const[uint8_t][:, ::1],
     count: cython.Py_ssize_t,
     reach: cython.Py_ssize_t,
 ) -> np.ndarray:
-    """How often each two classes lie `reach` pixels apart, from a quarter of the pixels."""
+    """How often each two textons lie `reach` pixels apart, from a quarter of the pixels."""
     result = np.zeros((count, count), np.int32)
     pairs: int32_t[:, ::1] = result
     x: cython.Py_ssize_t
     y: cython.Py_ssize_t
     with cython.nogil:
-        for y in range(0, classes.shape[0], 2):
-            for x in range(0, classes.shape[1], 2):
-                if x + reach < classes.shape[1]:
-                    pairs[classes[y, x], classes[y, x + reach]] += valid[y, x] & valid[y, x + reach]
-                if y + reach < classes.shape[0]:
-                    pairs[classes[y, x], classes[y + reach, x]] += valid[y, x] & valid[y + reach, x]
+        for y in range(0, textons.shape[0], 2):
+            for x in range(0, textons.shape[1], 2):
+                if x + reach < textons.shape[1]:
+                    pairs[textons[y, x], textons[y, x + reach]] += valid[y, x] & valid[y, x + reach]
+                if y + reach < textons.shape[0]:
+                    pairs[textons[y, x], textons[y + reach, x]] += valid[y, x] & valid[y + reach, x]
     return result + result.T
 
 

@@ -13,9 +13,14 @@ Line = cython.typedef(cython.pointer[cython.const[cython.float]])
 def to_lab(
     rgb: cython.const[uint8_t][:, :, ::1],
     linear: cython.const[int32_t][::1],
+    matrix: cython.const[int32_t][:, ::1],
     curve: cython.const[cython.float][::1],
 ) -> np.ndarray:
-    """CIELAB with a and b doubled, through tables: `linear` undoes sRGB and indexes `curve`."""
+    """CIELAB with a and b doubled, in fixed point.
+
+    `linear` undoes sRGB, `matrix` gives XYZ, and that indexes `curve`, the cube root.
+    """
+    m = cython.declare(int32_t[9], np.ravel(matrix))
     result = np.empty((3, rgb.shape[0], rgb.shape[1]), np.float32)
     lab: cython.float[:, :, ::1] = result
     x: cython.Py_ssize_t
@@ -25,9 +30,9 @@ def to_lab(
             for x in range(rgb.shape[1]):
                 r, g, b = linear[rgb[y, x, 0]], linear[rgb[y, x, 1]], linear[rgb[y, x, 2]]
                 # Each row of the matrix adds up to 4096, so that greys have no colour at all.
-                fx = curve[(1777 * r + 1541 * g + 778 * b) >> 12]
-                fy = curve[(871 * r + 2929 * g + 296 * b) >> 12]
-                fz = curve[(73 * r + 448 * g + 3575 * b) >> 12]
+                fx = curve[(m[0] * r + m[1] * g + m[2] * b) >> 12]
+                fy = curve[(m[3] * r + m[4] * g + m[5] * b) >> 12]
+                fz = curve[(m[6] * r + m[7] * g + m[8] * b) >> 12]
                 lab[0, y, x] = 116 * fy - 16
                 lab[1, y, x] = 1000 * (fx - fy)
                 lab[2, y, x] = 400 * (fy - fz)

@@ -17,11 +17,11 @@ Moments = cython.struct(
     a=cython.float,
     b=cython.float,
 )
-"""A row of the sums that `region_sums.sum_pieces` makes."""
+"""A row of the sums that `region_sums.sum_superpixels` makes."""
 
 TERMS = (
     *("one", "size", "union", "length", "off_centre", "elongation", "sideways"),
-    *("lightness_gap", "least_chroma", "most_chroma", "straightness", "grain_change"),
+    *("lightness_gap", "least_chroma", "most_chroma", "straightness", "orientation_change"),
 )
 """The first terms of a pair. Its border's means follow, then two terms for each histogram."""
 
@@ -88,7 +88,7 @@ def differences(
 @cython.final
 @cython.cclass
 class Merger:
-    """A graph whose regions merge. A region goes by the number of one of its pieces.
+    """A graph whose regions merge. A region goes by the number of one of its superpixels.
 
     Border i has the ends 2i and 2i + 1. Each region has a linked list of its ends, in `first` and
     `following`. `winners` is a tournament of the borders' `costs`; one that is gone costs infinity.

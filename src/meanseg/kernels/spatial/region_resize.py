@@ -74,19 +74,19 @@ def fill_masked(rgb: uint8_t[:, :, ::1], valid: cython.const[uint8_t][:, ::1]) -
                         rgb[row, column, c] = rgb[y, x, c]
 
 
-Rival = cython.struct(piece=int32_t, support=cython.float[4])
-"""A piece near a cell, and how much of it lies round each of the cell's corners."""
+Candidate = cython.struct(superpixel=int32_t, support=cython.float[4])
+"""A superpixel near a cell, and how much of it lies round each of the cell's corners."""
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _rivals(
+def _candidates(
     window: cython.pointer[cython.const[int32_t]],
     stride: cython.Py_ssize_t,
-    rivals: cython.pointer[Rival],
+    candidates: cython.pointer[Candidate],
 ) -> cython.int:
-    """List the pieces in a window of 4 x 4 small pixels, and return their number."""
+    """List the superpixels in a window of 4 x 4 small pixels, and return their number."""
     bell = cython.declare(cython.float[5], [0, 1, 2, 1, 0])
     count: cython.int = 0
     others: int32_t = 0
@@ -96,22 +96,22 @@ def _rivals(
     for i in range(16):
         others |= window[(i >> 2) * stride + (i & 3)] ^ window[0]
     if not others:
-        rivals[0].piece = window[0]
+        candidates[0].superpixel = window[0]
         return 1
     for i in range(16):
         y, x = i >> 2, i & 3
-        piece = window[y * stride + x]
-        if not piece:
+        superpixel = window[y * stride + x]
+        if not superpixel:
             continue
         k = 0
-        while k < count and rivals[k].piece != piece:
+        while k < count and candidates[k].superpixel != superpixel:
             k += 1
         if k == count:
             count += 1
-            rivals[k].piece = piece
-            rivals[k].support[:] = [0, 0, 0, 0]
+            candidates[k].superpixel = superpixel
+            candidates[k].support[:] = [0, 0, 0, 0]
         for c in range(4):
-            rivals[k].support[c] += bell[y + 1 - (c >> 1)] * bell[x + 1 - (c & 1)]
+            candidates[k].support[c] += bell[y + 1 - (c >> 1)] * bell[x + 1 - (c & 1)]
     return count
 
 
@@ -120,7 +120,7 @@ def _rivals(
 @cython.nogil
 @cython.exceptval(check=False)
 def _likeliest(
-    rivals: cython.pointer[Rival],
+    candidates: cython.pointer[Candidate],
     count: cython.int,
     colours: cython.pointer[cython.const[cython.float]],
     pixel: cython.pointer[cython.const[uint8_t]],
@@ -128,27 +128,27 @@ def _likeliest(
     across: cython.float,
     noise: cython.float,
 ) -> int32_t:
-    """The rival with the most support for its squared distance in colour."""
+    """The candidate with the most support for its squared distance in colour."""
     best: cython.float = -1
     winner: int32_t = 0
     k: cython.int
     c: cython.int
     for k in range(count):
-        corner, piece = rivals[k].support, rivals[k].piece
+        corner, superpixel = candidates[k].support, candidates[k].superpixel
         left = corner[0] + down * (corner[2] - corner[0])
         support = left + across * (corner[1] + down * (corner[3] - corner[1]) - left)
         distance = noise
         for c in range(3):
-            gap = colours[3 * piece + c] - pixel[c]
+            gap = colours[3 * superpixel + c] - pixel[c]
             distance += gap * gap
         score = support / distance
-        winner = piece if score > best else winner
+        winner = superpixel if score > best else winner
         best = max(score, best)
     return winner
 
 
 def enlarge(
-    pieces: cython.const[int32_t][:, ::1],
+    superpixels: cython.const[int32_t][:, ::1],
     colours: cython.const[cython.float][:, ::1],
     rgb: cython.const[uint8_t][:, :, ::1],
     row_starts: cython.const[cython.Py_ssize_t][::1],
@@ -158,13 +158,13 @@ def enlarge(
     noise: cython.float,
     placed: int32_t[:, ::1],
 ) -> None:
-    """Give each pixel of `rgb` one of the small `pieces` round it, by place and by their `colours`.
+    """Give each pixel of `rgb` one of the small `superpixels` round it, by place and `colours`.
 
     A cell lies between the centres of four small pixels. Cell (i, j) holds the pixels from
     `row_starts[i]` and `column_starts[j]`, at fractions `downs` and `acrosses` of its sides, and
-    is the middle of the 4 x 4 window at (i, j) of `pieces`.
+    is the middle of the 4 x 4 window at (i, j) of `superpixels`.
     """
-    rivals = cython.declare(Rival[16])
+    candidates = cython.declare(Candidate[16])
     palette = cython.address(colours[0, 0])
     i: cython.Py_ssize_t
     j: cython.Py_ssize_t
@@ -173,24 +173,26 @@ def enlarge(
     with cython.nogil:
         for i in range(row_starts.shape[0] - 1):
             for j in range(column_starts.shape[0] - 1):
-                count = _rivals(cython.address(pieces[i, j]), pieces.shape[1], rivals)
+                count = _candidates(
+                    cython.address(superpixels[i, j]), superpixels.shape[1], candidates
+                )
                 for y in range(row_starts[i], row_starts[i + 1]):
                     if count == 1:
                         for x in range(column_starts[j], column_starts[j + 1]):
-                            placed[y, x] = rivals[0].piece
+                            placed[y, x] = candidates[0].superpixel
                         continue
                     for x in range(column_starts[j], column_starts[j + 1]):
                         pixel = cython.address(rgb[y, x, 0])
                         placed[y, x] = _likeliest(
-                            rivals, count, palette, pixel, downs[y], acrosses[x], noise
+                            candidates, count, palette, pixel, downs[y], acrosses[x], noise
                         )
 
 
-def renumber(pieces: int32_t[:, ::1], numbers: cython.const[int32_t][::1]) -> None:
-    """Replace each piece by its entry of `numbers`, in place."""
+def renumber(superpixels: int32_t[:, ::1], numbers: cython.const[int32_t][::1]) -> None:
+    """Replace each superpixel by its entry of `numbers`, in place."""
     x: cython.Py_ssize_t
     y: cython.Py_ssize_t
     with cython.nogil:
-        for y in range(pieces.shape[0]):
-            for x in range(pieces.shape[1]):
-                pieces[y, x] = numbers[pieces[y, x]]
+        for y in range(superpixels.shape[0]):
+            for x in range(superpixels.shape[1]):
+                superpixels[y, x] = numbers[superpixels[y, x]]

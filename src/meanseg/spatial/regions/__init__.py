@@ -1,7 +1,7 @@
-"""`regions`: cut a picture into small pieces, then merge neighbours into objects.
+"""`regions`: cut a picture into small superpixels, then merge neighbours into objects.
 
-`view` makes 8-bit RGB of any picture and `sizing` bounds its size. `graph` finds the pieces and
-measures them, with the mean-shift classes of `colours`. `costs` merges them, by the constants in
+`view` makes 8-bit RGB of any picture and `sizing` bounds its size. `graph` finds superpixels and
+measures them, with the textons of `colours`. `costs` merges them, by the constants in
 `weights`, and `tree` keeps the merges so that any number of regions can be cut from them.
 """
 
@@ -14,25 +14,25 @@ from meanseg.image import ArrayImage
 from meanseg.parallel import Executor
 from meanseg.settings import Settings
 from meanseg.spatial.regions import sizing
-from meanseg.spatial.regions.graph import Graph, analyse
+from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
 from meanseg.spatial.regions.tree import Tree
 from meanseg.spatial.regions.view import Mask, Rgb, as_rgb
 from meanseg.spatial.regions.weights import FITTED
 
 
 def split(picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
-    """Find the pieces and all their merges; the settings only matter to a cut."""
+    """Find the superpixels and all their merges; the settings only matter to a cut."""
     rgb, valid, margins = _cropped(as_rgb(picture, executor), picture.valid)
     small, small_valid = sizing.shrink(rgb, valid, executor)
-    pieces, graph, steps = analyse(small, small_valid)
+    superpixels, graph, steps = analyse(small, small_valid)
     if small.shape == rgb.shape:
         tree = Tree.of(len(graph.moments), *FITTED.merge(graph))
     else:
-        placed = sizing.place(pieces, small, rgb, valid, executor)
-        pieces, tree = placed.pieces, _placed_tree(graph, placed)
-    if pieces.shape != picture.shape:
-        pieces = np.pad(pieces, margins)
-    return Split(pieces, steps, True, tree.cut)
+        placed = sizing.place(superpixels, small, rgb, valid, executor)
+        superpixels, tree = placed.superpixels, _placed_tree(graph, placed)
+    if superpixels.shape != picture.shape:
+        superpixels = np.pad(superpixels, margins)
+    return Split(superpixels, steps, True, tree.cut)
 
 
 def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple[int, int]]]:
@@ -46,12 +46,12 @@ def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple
     return np.ascontiguousarray(rgb[box]), np.ascontiguousarray(valid[box]), margins
 
 
-def _placed_tree(graph: Graph, placed: sizing.Placed) -> Tree:
-    """Merge by what was measured small, but only pieces that touch at full size."""
+def _placed_tree(graph: SuperpixelGraph, placed: sizing.Placed) -> Tree:
+    """Merge by what was measured small, but only superpixels that touch at full size."""
     # A mask can leave any number of islands. They never merge, so they stay out of the graph.
     linked, numbers = np.unique(placed.ends, return_inverse=True)
     ends = numbers.reshape(-1, 2).astype(np.int32)
     merges, heights = FITTED.merge(
-        graph.shared_out(placed.sources[linked], placed.areas[linked], ends)
+        graph.subdivided(placed.sources[linked], placed.areas[linked], ends)
     )
     return Tree.of(len(placed.sources), linked[merges], heights)

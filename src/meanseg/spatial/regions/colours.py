@@ -1,6 +1,6 @@
-"""The colour model: mean shift finds a picture's colours, and counting finds which go together.
+"""Textons: mean shift finds a picture's colours, and their co-occurrence shows which go together.
 
-A zebra is black and white, and grass is many greens. Classes that often lie a few pixels apart
+A zebra is black and white, and grass is many greens. Textons that often lie a few pixels apart
 belong to one surface, however unlike they are.
 """
 
@@ -22,67 +22,67 @@ Table = NDArray[np.float32]
 
 COLOURS = 32
 GRADES = 3
-"""Each colour comes in three classes: smooth, middling and rough."""
-CLASSES = COLOURS * GRADES
+"""Each colour comes in three textons: smooth, middling and rough."""
+TEXTONS = COLOURS * GRADES
 
 _SAMPLE = 4000
 # A few steps draw the sample into modes. More would drain the even slopes of skies and shadows.
 _CLIMB = Settings("mspp", h=3.0, kappa=0.0, tol=1e-3, max_iter=5)
 _PRIOR = 0.02
-"""The count that every pair of classes starts with."""
+"""The count that every pair of textons starts with."""
 
 
 @dataclass(frozen=True)
-class ColourModel:
-    """Each pixel's class, from which its colour is `class // GRADES`."""
+class Textons:
+    """Each pixel's texton, from which its colour is `label // GRADES`."""
 
-    classes: NDArray[np.uint8]
+    labels: NDArray[np.uint8]
     valid: Mask
     steps: int
     spread: float
     """The standard deviation of the picture's chroma: 0 if it is grey."""
 
     @classmethod
-    def of(cls, lab: Table, roughness: Table, valid: Mask) -> ColourModel:
+    def of(cls, lab: Table, roughness: Table, valid: Mask) -> Textons:
         """For 3 x H x W colours, and their roughness at half that size."""
         rows, columns = np.divmod(sample_places(valid, valid.size, _SAMPLE), valid.shape[1])
         points = np.ascontiguousarray(lab[:, rows, columns].T, np.float64)
         climb = grid.find_modes(points, np.ones(len(points), np.int64), _CLIMB, Executor())
-        picks = region_colours.spread_out(climb.modes, np.bincount(climb.classes), COLOURS)
+        picks = region_colours.farthest_points(climb.modes, np.bincount(climb.classes), COLOURS)
         modes = np.ascontiguousarray(climb.modes[picks].T, np.float32)
         ranked = np.sort(roughness[rows // 2, columns // 2])
         grades = np.zeros(roughness.shape, np.uint8)
         for grade in range(1, GRADES):
             grades += roughness > ranked[len(ranked) * grade // GRADES]
-        classes = region_colours.classify(lab, modes, grades, GRADES)
+        labels = region_colours.classify(lab, modes, grades, GRADES)
         spread = float(np.hypot(points[:, 1].std(), points[:, 2].std()))
-        return cls(classes, valid, climb.iterations, spread)
+        return cls(labels, valid, climb.iterations, spread)
 
-    def pairs(self, reach: int) -> Table:
-        """How often each two classes lie `reach` pixels apart."""
-        counts = region_colours.count_pairs(self.classes, self.valid.view(np.uint8), CLASSES, reach)
+    def cooccurrence(self, reach: int) -> Table:
+        """How often each two textons lie `reach` pixels apart."""
+        counts = region_colours.cooccurrence(self.labels, self.valid.view(np.uint8), TEXTONS, reach)
         table: Table = np.add(counts, _PRIOR, dtype=np.float32)
         return table
 
 
 def by_colour(counts: Table) -> Table:
-    """Add up the grades of each colour in a table with a column for each class."""
+    """Add up the grades of each colour in a table with a column for each texton."""
     total: Table = reduce(np.add, (counts[:, grade::GRADES] for grade in range(GRADES)))
     return total
 
 
 def colour_pairs(pairs: Table) -> Table:
-    """Pairs of classes as pairs of colours."""
+    """Pairs of textons as pairs of colours."""
     return np.ascontiguousarray(by_colour(by_colour(pairs).T))
 
 
-def add_company(counts: Table, pairs: Table, company: Table) -> None:
-    """Add to `company` what is usually found near the pixels that each row of `counts` has."""
-    region_colours.diffuse(counts, pairs / pairs.sum(axis=1, keepdims=True), company)
+def add_cooccurring(counts: Table, pairs: Table, out: Table) -> None:
+    """Add to `out` what usually co-occurs with the pixels that each row of `counts` has."""
+    region_colours.diffuse(counts, pairs / pairs.sum(axis=1, keepdims=True), out)
 
 
-def surprise(pairs: Table) -> Table:
-    """For each two classes: high if their colours meet less often than chance would have it."""
+def negative_pmi(pairs: Table) -> Table:
+    """Minus the pointwise mutual information of each two textons' colours, softly clipped at 0."""
     together = colour_pairs(pairs)
     totals = together.sum(axis=0)
     by_chance = np.outer(totals, totals) / totals.sum()

@@ -1,39 +1,47 @@
-"""A small picture as a graph: its pieces, their borders, and what is measured on both."""
+"""A small picture as a graph: its superpixels, their borders, and what is measured on both."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.kernels import colour
 from meanseg.kernels.spatial import region_filters as filters
 from meanseg.kernels.spatial import region_merge, region_sums, watershed
 from meanseg.spaces import convert
 from meanseg.spatial.regions import colours
-from meanseg.spatial.regions.colours import CLASSES, COLOURS, ColourModel, Table
+from meanseg.spatial.regions.colours import COLOURS, TEXTONS, Table, Textons
 from meanseg.spatial.regions.view import Mask, Rgb
 
-Pieces = NDArray[np.int32]
+Superpixels = NDArray[np.int32]
 """H x W, from 1; 0 where a pixel takes no part."""
 Ends = NDArray[np.int32]
-"""m x 2: the pieces, from 0, on either side of each border. The lower comes first."""
+"""m x 2: the superpixels, from 0, on either side of each border. The lower comes first."""
 
-PIECES = 3500
-"""No piece is smaller than one in this many of the picture. A photo gives about 1,500."""
+MAX_SUPERPIXELS = 3500
+"""No superpixel is smaller than one in this many of the picture. A photo gives about 1,500."""
 HISTOGRAMS = {
-    "class": CLASSES,
-    "company": CLASSES,
-    "setting": COLOURS,
+    "texton": TEXTONS,
+    "near": TEXTONS,
+    "far": COLOURS,
     "texture": filters.TEXTURES,
 }
-"""A piece's histograms and their bins. `company` has the classes that are found near the piece's
-own anywhere in the picture, and `setting` the colours that are found further from its own."""
+"""A superpixel's histograms and their bins. `near` has the textons that co-occur with its own
+at a short distance, anywhere in the picture; `far` has the colours that do so at a longer one."""
 BLOCKS = np.cumsum([0, *HISTOGRAMS.values()])
-BORDER_MEANS = (*region_sums.CUES, "local_company", "stretch", "colourfulness", "pixel")
-"""What is averaged along a border: the cues at each crack, how far the company of the two first
-pieces there differs, how long their border is, and two properties of the whole picture."""
+BORDER_MEANS = (
+    *region_sums.CUES,
+    "local_near_difference",
+    "initial_length",
+    "colourfulness",
+    "pixel",
+)
+"""What is averaged along a border: the cues at each crack, how far the `near` histograms of
+the two superpixels there differ, how long their border is, and two properties of the picture."""
 
 _NEAR, _FAR = 7, 20
 _COLOURFUL = 8.0
@@ -45,21 +53,23 @@ _QUIET = 3.0
 
 
 @dataclass(frozen=True)
-class Graph:
-    """All that merging needs. Two pieces, or two borders, combine without a look at the pixels."""
+class SuperpixelGraph:
+    """All that merging needs. Two superpixels, or two borders, combine by adding up."""
 
     moments: Table
     """n x `region_sums.MOMENTS`; the first is the area."""
     roots: Table
-    """The square roots of each piece's `HISTOGRAMS`."""
+    """The square roots of each superpixel's `HISTOGRAMS`."""
     ends: Ends
     borders: Table
     """Each border's length, its sums for `BORDER_MEANS`, and `region_sums.DIRECTED` more."""
     unit: float
     """A pixel's side, if the picture's area is 1."""
 
-    def shared_out(self, sources: NDArray[np.int32], areas: NDArray[np.int64], ends: Ends) -> Graph:
-        """The graph of new pieces, each a part of one of these, that touch as `ends` says."""
+    def subdivided(
+        self, sources: NDArray[np.int32], areas: NDArray[np.int64], ends: Ends
+    ) -> SuperpixelGraph:
+        """The graph of new superpixels, each a part of one of these, that touch as `ends` says."""
         shares = (areas / np.bincount(sources, areas)[sources]).astype(np.float32)[:, None]
         moments, roots = self.moments[sources] * shares, self.roots[sources] * np.sqrt(shares)
         borders = self._borders_between(sources[ends])
@@ -86,7 +96,7 @@ class Graph:
         return borders
 
     def _steepest(self, pairs: Ends) -> NDArray[np.intp]:
-        """For each pair, the border of highest mean slope among those of its two pieces."""
+        """For each pair, the border of highest mean slope among those of its two superpixels."""
         order = np.argsort(self.borders[:, 1] / self.borders[:, 0], kind="stable")
         ranks = np.zeros(len(self.moments), np.intp)
         np.maximum.at(ranks, self.ends[order].ravel(), np.arange(len(order)).repeat(2))
@@ -94,8 +104,8 @@ class Graph:
         return steepest
 
 
-def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
-    """The pieces, their graph, and the steps that mean shift took."""
+def analyse(rgb: Rgb, valid: Mask) -> tuple[Superpixels, SuperpixelGraph, int]:
+    """The superpixels, their graph, and the steps that mean shift took."""
     inside, area = valid.view(np.uint8), int(np.count_nonzero(valid))
     unit = area**-0.5
     lab = filters.to_lab(rgb, *_lab_tables())
@@ -103,37 +113,44 @@ def analyse(rgb: Rgb, valid: Mask) -> tuple[Pieces, Graph, int]:
     half = filters.blur(filters.halve(smooth))
     slope, fine = filters.gradient(smooth)[0], filters.gradient(lab[:1])
     levels = watershed.crack_levels(lab, smooth, slope, inside)
-    pieces, count = watershed.flood(levels, inside, _least(area))
+    superpixels, count = watershed.flood(levels, inside, _least(area))
 
-    model = ColourModel.of(smooth, filters.blur(filters.halve(fine))[0], valid)
-    pairs = model.pairs(_NEAR)
-    moments, roots = _piece_tables(pieces, count, unit, lab, filters.textures(half), model, pairs)
-    cracks = region_sums.Cracks(
-        slope, fine[0], _coarse(lab, half), model.classes, colours.surprise(pairs)
+    textons = Textons.of(smooth, filters.blur(filters.halve(fine))[0], valid)
+    pairs = textons.cooccurrence(_NEAR)
+    moments, roots = _superpixel_tables(
+        superpixels, count, unit, lab, filters.textures(half), textons, pairs
     )
-    ends, sums = cracks.sum_borders(pieces, count)
-    graph = Graph(moments, roots, ends - 1, sums, unit)
-    return pieces, _with_all_means(graph, min(model.spread, _COLOURFUL)), model.steps
+    cracks = region_sums.Cracks(
+        slope, fine[0], _coarse(lab, half), textons.labels, colours.negative_pmi(pairs)
+    )
+    ends, sums = cracks.sum_borders(superpixels, count)
+    graph = SuperpixelGraph(moments, roots, ends - 1, sums, unit)
+    return superpixels, _with_all_means(graph, min(textons.spread, _COLOURFUL)), textons.steps
 
 
 def _least(area: int) -> int:
-    """The smallest piece. A few pixels say too little, but a tiny picture must still be cut."""
-    return max(round(area / PIECES), min(area // 32, 10))
+    """The smallest superpixel. A few pixels say too little, but a tiny picture must be cut."""
+    return max(round(area / MAX_SUPERPIXELS), min(area // 32, 10))
 
 
 @cache
-def _lab_tables() -> tuple[NDArray[np.int32], Table]:
-    """From sRGB to linear light in fixed point, and from that to CIELAB's cube root."""
+def _lab_tables() -> tuple[NDArray[np.int32], NDArray[np.int32], Table]:
+    """`spaces.convert`, tabulated for `filters.to_lab`, which is ten times as fast."""
     steps = np.arange((1 << 14) + 1)
-    light = steps / steps[-1]
-    curve = np.where(light > 0.008856, np.cbrt(light), 7.787 * light + 16 / 116)
-    greys = convert(np.arange(256.0)[:, None], "lab", None)[:, 0]
-    linear = np.interp((greys + 16) / 116, curve, steps)
-    return np.rint(linear).astype(np.int32), curve.astype(np.float32)
+    greys = np.outer(steps / steps[-1], np.ones(3))
+    colour.to_lab(greys)
+
+    def linear_xyz(rgb: NDArray[np.float64]) -> Any:
+        light, a, b = convert(rgb, "lab", None).T
+        return np.interp([light + a * 116 / 500, light, light - b * 116 / 200], greys[:, 0], steps)
+
+    linear, matrix = linear_xyz(np.arange(256.0)[:, None])[1], linear_xyz(255 * np.eye(3)) / 4
+    curve = (greys[:, 0] + 16) / 116
+    return linear.round().astype(np.int32), matrix.round().astype(np.int32), curve.astype("f4")
 
 
 def _coarse(lab: Table, half: Table) -> Table:
-    """Chroma and grain at a quarter of the size. Grain is the direction that gradients share."""
+    """Chroma, and the structure tensor's orientation, at a quarter of the size."""
     tensor = filters.blur(filters.structure(lab))
     planes = filters.blur(
         np.concatenate([filters.halve(half[1:]), tensor[1:] / (tensor[0] + _QUIET)])
@@ -141,27 +158,29 @@ def _coarse(lab: Table, half: Table) -> Table:
     return np.ascontiguousarray(np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge").transpose(1, 2, 0))
 
 
-def _piece_tables(
-    pieces: Pieces,
+def _superpixel_tables(
+    superpixels: Superpixels,
     count: int,
     unit: float,
     lab: Table,
     textures: NDArray[np.uint8],
-    model: ColourModel,
+    textons: Textons,
     pairs: Table,
 ) -> tuple[Table, Table]:
-    """The moments of pieces 1 to `count`, and the roots of their histograms."""
+    """The moments of superpixels 1 to `count`, and the roots of their histograms."""
     moments = np.zeros((count + 1, region_sums.MOMENTS), np.float32)
     counts = np.zeros((count + 1, BLOCKS[-1]), np.float32)
-    classes, company, setting, texture = np.split(counts, BLOCKS[1:-1], axis=1)
-    region_sums.sum_pieces(pieces, lab, model.classes, textures, unit, moments, classes, texture)
-    colours.add_company(classes, pairs, company)
-    far_pairs = colours.colour_pairs(model.pairs(_FAR))
-    colours.add_company(colours.by_colour(classes), far_pairs, setting)
+    own, near, far, texture = np.split(counts, BLOCKS[1:-1], axis=1)
+    region_sums.sum_superpixels(
+        superpixels, lab, textons.labels, textures, unit, moments, own, texture
+    )
+    colours.add_cooccurring(own, pairs, near)
+    far_pairs = colours.colour_pairs(textons.cooccurrence(_FAR))
+    colours.add_cooccurring(colours.by_colour(own), far_pairs, far)
     return moments[1:], np.sqrt(counts, out=counts)[1:]
 
 
-def _with_all_means(graph: Graph, colourfulness: float) -> Graph:
+def _with_all_means(graph: SuperpixelGraph, colourfulness: float) -> SuperpixelGraph:
     """Complete the sums of the cracks' cues to all of `BORDER_MEANS`."""
     cues, directed = np.split(graph.borders, [-region_sums.DIRECTED], axis=1)
     lengths = cues[:, :1]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from meanseg.kernels.spatial import components as component_kernels
 from meanseg.kernels.spatial import region_resize
 from meanseg.parallel import Executor
-from meanseg.spatial.regions.graph import PIECES, Ends, Pieces
+from meanseg.spatial.regions.graph import MAX_SUPERPIXELS, Ends, Superpixels
 from meanseg.spatial.regions.view import Mask, Rgb
 
 ANALYSED = 481 * 321
@@ -20,15 +20,15 @@ LARGE = 200_000
 _BAND = 1 << 19
 """The pixels placed at a time, between reports of progress."""
 _NOISE = 200.0
-"""A squared distance in RGB well under which a border follows the shape of the pieces alone."""
+"""A squared distance in RGB well under which a border follows the superpixels alone."""
 
 
 class Placed(NamedTuple):
-    """Connected pieces at full size. Most small pieces give one; some give none, or several."""
+    """Connected superpixels at full size. Most small ones give one; some none, or several."""
 
-    pieces: Pieces
+    superpixels: Superpixels
     sources: NDArray[np.int32]
-    """The small piece, from 0, that pieces 1, 2, ... came from."""
+    """The small superpixel, from 0, that superpixels 1, 2, ... came from."""
     areas: NDArray[np.int64]
     ends: Ends
 
@@ -70,10 +70,12 @@ def _means(
     return small
 
 
-def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, executor: Executor) -> Placed:
-    """Let each pixel of `rgb` choose among the `pieces` of `small` near it, and tidy the result."""
-    colours = _colours(pieces, small)
-    chosen = _enlarge(pieces, colours.astype(np.float32), rgb, executor)
+def place(
+    superpixels: Superpixels, small: Rgb, rgb: Rgb, valid: Mask | None, executor: Executor
+) -> Placed:
+    """Let each pixel of `rgb` choose among the `superpixels` of `small` near it, and tidy up."""
+    colours = _colours(superpixels, small)
+    chosen = _enlarge(superpixels, colours.astype(np.float32), rgb, executor)
     if valid is not None:
         chosen *= valid
     parts, sources = component_kernels.connect(chosen)
@@ -88,10 +90,12 @@ def place(pieces: Pieces, small: Rgb, rgb: Rgb, valid: Mask | None, executor: Ex
     return Placed(parts, sources[is_kept][1:] - 1, totals[1:], _distinct(numbers[pairs] - 1))
 
 
-def _enlarge(pieces: Pieces, colours: NDArray[np.float32], rgb: Rgb, executor: Executor) -> Pieces:
-    rows, downs = _cells(pieces.shape[0], rgb.shape[0])
-    columns, acrosses = _cells(pieces.shape[1], rgb.shape[1])
-    padded = np.pad(pieces, 2, "edge")
+def _enlarge(
+    superpixels: Superpixels, colours: NDArray[np.float32], rgb: Rgb, executor: Executor
+) -> Superpixels:
+    rows, downs = _cells(superpixels.shape[0], rgb.shape[0])
+    columns, acrosses = _cells(superpixels.shape[1], rgb.shape[1])
+    padded = np.pad(superpixels, 2, "edge")
     chosen = np.empty(rgb.shape[:2], np.int32)
 
     def fill(span: slice) -> None:
@@ -114,9 +118,9 @@ def _cells(small: int, full: int) -> tuple[NDArray[np.intp], NDArray[np.float32]
     return np.searchsorted(places, np.arange(small + 2)), (places % 1).astype(np.float32)
 
 
-def _colours(pieces: Pieces, small: Rgb) -> NDArray[np.float64]:
-    """The mean colour of each piece, with a row for piece 0."""
-    numbers = pieces.reshape(-1)
+def _colours(superpixels: Superpixels, small: Rgb) -> NDArray[np.float64]:
+    """The mean colour of each superpixel, with a row for superpixel 0."""
+    numbers = superpixels.reshape(-1)
     sums = np.column_stack([np.bincount(numbers, band) for band in small.reshape(-1, 3).T])
     means: NDArray[np.float64] = sums / np.bincount(numbers).clip(1)[:, None]
     return means
@@ -128,8 +132,8 @@ def _absorb_specks(
     sources: NDArray[np.int32],
     colours: NDArray[np.float64],
 ) -> NDArray[np.int32]:
-    """The part that each ends in: those under half the size of a piece join a like neighbour."""
-    least = int(areas[1:].sum()) // (2 * PIECES)
+    """The part that each ends in: those under half a superpixel join a like neighbour."""
+    least = int(areas[1:].sum()) // (2 * MAX_SUPERPIXELS)
     hosts: NDArray[np.int32] = component_kernels.absorb(
         pairs, areas.copy(), colours[sources] * areas[:, None], least
     )
