@@ -23,6 +23,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
+        include_path=["src"],
         shared_utility_qualified_name=SHARED,
         compiler_directives={
             "language_level": 3,

@@ -188,12 +188,12 @@ class Cloud:
                 yield _Group(members[first:end], part, rows, total)
 
     def _sums(self, group: _Group) -> Any:
-        window, near = self.window, (self.points, self.weights, group.rows)
+        descent = ball_sums.FlatDescent if self.window.flat else ball_series.SeriesDescent
+        if self.points.shape[1] > 3:
+            descent = ball_sums.Descent
         tree = _tree(group.queries, _QUERY_LEAF, _ALONE)
-        if window.flat or self.points.shape[1] > 3:
-            return ball_sums.window_sums(*near, group.total, tree, window.reach, window.kernel)
-        gaussian = KERNELS[window.kernel] == "gaussian"
-        return ball_series.window_sums(*near, tree, window.reach, gaussian)
+        near = self.points, self.weights, group.rows, group.total
+        return descent(*near, tree, self.window.reach, self.window.kernel).window_sums()
 
     def cover(self, turns: Indices, radius: float, nearest: bool, executor: Executor) -> Indices:
         """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.

@@ -4,12 +4,8 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import exp, sqrt
 from cython.cimports.libc.stdint import int64_t, uint8_t
+from cython.cimports.meanseg.kernels.clustering.ball_names import CHILD, END, FIRST, FLAT, GAUSSIAN
 
-FIRST = cython.declare(cython.int, 0)
-END = cython.declare(cython.int, 1)
-CHILD = cython.declare(cython.int, 2)
-FLAT = cython.declare(cython.int, 0)
-GAUSSIAN = cython.declare(cython.int, 1)
 STEP = cython.declare(cython.double[2], [0, 1])
 """Turns a test into a factor. The compiler would turn a cast into a branch."""
 TURN = cython.declare(cython.Py_ssize_t, 30_000_000)

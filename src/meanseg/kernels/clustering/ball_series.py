@@ -7,14 +7,10 @@ the power series of exp(4 y·q).
 """
 
 import cython
-import numpy as np
 from cython.cimports.libc.string import memset
+from cython.cimports.meanseg.kernels.clustering.ball_names import END, FIRST, GAUSSIAN
+from cython.cimports.meanseg.kernels.clustering.ball_sums import Descent
 
-FIRST = cython.declare(cython.int, 0)
-END = cython.declare(cython.int, 1)
-CHILD = cython.declare(cython.int, 2)
-DEPTH = cython.declare(cython.int, 48)
-SHRINK = cython.declare(cython.double, 0.75)
 ERROR = cython.declare(cython.double, 1e-10)
 """The largest term left out of the series. As 4 y·q is at most 1, degree 14 always reaches it."""
 
@@ -43,43 +39,25 @@ def _triangle(n: cython.Py_ssize_t) -> cython.Py_ssize_t:
 
 @cython.final
 @cython.cclass
-class _Descent:
-    points: cython.double[:, ::1]
-    weights: cython.double[::1]
-    rows: cython.int[::1]
-    queries: cython.double[:, ::1]
-    order: cython.int[::1]
-    nodes: cython.int[:, ::1]
-    balls: cython.double[:, ::1]
-    sums: cython.double[:, ::1]
-    reach: cython.double
-    gaussian: cython.bint
+class SeriesDescent(Descent):
+    """For the smooth kernels and three coordinates. It adds straight to each query's sums."""
+
+    SHRINK = 0.75
+
     moments: cython.double[120][15]
     """The sum of x^i y^j z^k is at [i][_triangle(j + k) + k]."""
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def descend(
-        self, node: cython.int, count: cython.Py_ssize_t, depth: cython.int, sifted: cython.double
-    ) -> cython.void:
-        """Add the first `count` rows to the sums of a node's queries."""
+    def sift(
+        self, node: cython.int, count: cython.Py_ssize_t, total: cython.p_double
+    ) -> cython.Py_ssize_t:
         ball: cython.p_double = cython.address(self.balls[node, 0])
-        first: cython.int = self.nodes[node, FIRST]
-        end: cython.int = self.nodes[node, END]
-        child: cython.int = self.nodes[node, CHILD]
-        if ball[3] <= SHRINK * sifted and end - first > 1:
-            sifted = ball[3]
-            count = self.keep(ball, count, (self.reach + sifted) ** 2, True)
-            if sifted < self.reach:
-                count = self.expand(ball, count, first, end)
-        if child and count > 4 and depth < DEPTH:
-            self.descend(child, count, depth + 1, sifted)
-            self.descend(child + 1, count, depth + 1, sifted)
-            return
-        while first < end:
-            self.answer(first, min(end - first, 32), count)
-            first += 32
+        count = self.keep(ball, count, (self.reach + ball[3]) ** 2, True)
+        if ball[3] >= self.reach:
+            return count
+        return self.expand(ball, count, self.nodes[node, FIRST], self.nodes[node, END])
 
     @cython.cfunc
     @cython.nogil
@@ -110,7 +88,7 @@ class _Descent:
     ) -> cython.Py_ssize_t:
         """Add the rows in every query's window, if moments are the cheaper way. Counts the rest."""
         degree: cython.Py_ssize_t = 3
-        if self.gaussian:
+        if self.kernel == GAUSSIAN:
             largest: cython.double = 4 * ball[3] * (self.reach - ball[3]) / self.reach**2
             term: cython.double = largest**2 * largest / 6
             while term > ERROR:
@@ -130,7 +108,7 @@ class _Descent:
         for q in range(first, end):
             for j in range(3):
                 at[j] = (self.queries[q, j] - ball[j]) / self.reach
-            if self.gaussian:
+            if self.kernel == GAUSSIAN:
                 self.sum_series(at, degree, found)
             else:
                 found[0], found[1] = self.parabola(at, 1, 0, 0), self.parabola(at, 0, 1, 0)
@@ -167,7 +145,7 @@ class _Descent:
                 for i in range(3):
                     at[i][p] = (self.points[row, i] - centre[i]) * scale
                 table[p][0], power[p] = 1, self.weights[row] if start + p < stop else 0
-            if self.gaussian:
+            if self.kernel == GAUSSIAN:
                 for p in range(4):
                     power[p] *= _bell(at[0][p] ** 2 + at[1][p] ** 2 + at[2][p] ** 2)
             for n in range(1, degree + 1):
@@ -246,14 +224,13 @@ class _Descent:
     @cython.nogil
     @cython.exceptval(check=False)
     def answer(
-        self, first: cython.int, size: cython.Py_ssize_t, count: cython.Py_ssize_t
+        self, first: cython.int, size: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.void:
-        """Try the first `count` rows on up to 32 queries, as vectors."""
         at = cython.declare(cython.double[32][3])
         sums = cython.declare(cython.double[32][4])
         scale: cython.double = 1 / self.reach**2
         lanes: cython.Py_ssize_t = (size + 1) // 2 * 2
-        gaussian: cython.bint = self.gaussian
+        gaussian: cython.bint = self.kernel == GAUSSIAN
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
         q: cython.Py_ssize_t
@@ -277,19 +254,3 @@ class _Descent:
         for q in range(size):
             for j in range(4):
                 self.sums[self.order[first + q], j] += sums[j][q]
-
-
-def window_sums(points, weights, rows, group, reach: cython.double, gaussian: cython.bint):
-    """For each query of the tree `group`, its window's weighted sum and then its weight.
-
-    `rows` lists the `points` that may lie in a window, and is shuffled.
-    """
-    descent: _Descent = _Descent()
-    descent.points, descent.weights, descent.rows = points, weights, rows
-    descent.queries, descent.order = group.points, group.order
-    descent.nodes, descent.balls = group.nodes, group.balls()
-    descent.reach, descent.gaussian = reach, gaussian
-    descent.sums = sums = np.zeros((descent.queries.shape[0], 4))
-    with cython.nogil:
-        descent.descend(0, descent.rows.shape[0], 1, 1e300)
-    return sums

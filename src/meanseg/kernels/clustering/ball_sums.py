@@ -8,16 +8,10 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import exp
 from cython.cimports.libc.string import memcpy
+from cython.cimports.meanseg.kernels.clustering.ball_names import CHILD, END, FIRST, FLAT, GAUSSIAN
 
-FIRST = cython.declare(cython.int, 0)
-END = cython.declare(cython.int, 1)
-CHILD = cython.declare(cython.int, 2)
-FLAT = cython.declare(cython.int, 0)
-GAUSSIAN = cython.declare(cython.int, 1)
 DEPTH = cython.declare(cython.int, 48)
 """Below this depth, which only contrived points reach, queries are answered one by one."""
-SHRINK = cython.declare(cython.double, 0.6)
-"""Sifting pays once a node's radius has fallen to this share of the last one sifted for."""
 
 
 @cython.cfunc
@@ -40,21 +34,45 @@ def _square(
     return square
 
 
-@cython.final
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _add(
+    point: cython.p_double, d: cython.Py_ssize_t, weight: cython.double, total: cython.p_double
+) -> cython.void:
+    j: cython.Py_ssize_t
+    for j in range(d):
+        total[j] += weight * point[j]
+    total[d] += weight
+
+
 @cython.cclass
-class _Descent:
-    points: cython.double[:, ::1]
-    weights: cython.double[::1]
-    rows: cython.int[::1]
-    queries: cython.double[:, ::1]
-    order: cython.int[::1]
-    nodes: cython.int[:, ::1]
-    balls: cython.double[:, ::1]
-    shared: cython.double[:, ::1]
-    sums: cython.double[:, ::1]
-    d: cython.Py_ssize_t
-    reach: cython.double
-    kernel: cython.int
+class Descent:
+    """For any kernel and number of coordinates. Subclasses `sift` and `answer` faster for some.
+
+    `group` is the tree of queries. `rows` lists the `points` that may lie in a window, and is
+    shuffled. `total` sums any others, which lie in all of them.
+    """
+
+    SHRINK = 0.6
+    """Sifting pays once a node's radius has fallen to this share of the last one sifted for."""
+
+    def __init__(self, points, weights, rows, total, group, reach, kernel):
+        self.points, self.weights, self.rows = points, weights, rows
+        self.queries, self.order = group.points, group.order
+        self.nodes, self.balls = group.nodes, group.balls()
+        self.d, self.reach, self.kernel = self.points.shape[1], reach, kernel
+        self.shrink = self.SHRINK
+        self.shared = shared = np.empty((DEPTH + 1, self.d + 1))
+        shared[0] = total
+        self.sums = np.zeros((self.queries.shape[0], self.d + 1))
+
+    def window_sums(self):
+        """For each query, its window's weighted sum and then its weight."""
+        with cython.nogil:
+            self.descend(0, self.rows.shape[0], 1, 1e300)
+        return self.sums
 
     @cython.cfunc
     @cython.nogil
@@ -66,52 +84,42 @@ class _Descent:
         d: cython.Py_ssize_t = self.d
         total: cython.p_double = cython.address(self.shared[depth, 0])
         memcpy(total, total - (d + 1), (d + 1) * cython.sizeof(cython.double))
-        ball: cython.p_double = cython.address(self.balls[node, 0])
         first: cython.int = self.nodes[node, FIRST]
         end: cython.int = self.nodes[node, END]
         child: cython.int = self.nodes[node, CHILD]
-        plain: cython.bint = d == 3 and self.kernel == FLAT
-        if ball[d] <= SHRINK * sifted and end - first > 3:
-            sifted = ball[d]
-            outer: cython.double = (self.reach + sifted) ** 2
-            summing: cython.bint = sifted < self.reach and self.kernel == FLAT
-            inner: cython.double = (self.reach - sifted) ** 2 if summing else -1
-            if plain:
-                count = self.sift_plain(ball, count, inner, outer, total)
-            else:
-                count = self.sift(ball, count, inner, outer, total)
+        if self.balls[node, d] <= self.shrink * sifted and end - first > 3:
+            sifted = self.balls[node, d]
+            count = self.sift(node, count, total)
         if child and count > 4 and depth < DEPTH:
             self.descend(child, count, depth + 1, sifted)
             self.descend(child + 1, count, depth + 1, sifted)
-        elif plain:
-            while first < end:
-                self.answer_plain(first, min(end - first, 32), count, total)
-                first += 32
-        else:
-            self.answer(first, end, count, total)
+            return
+        while first < end:
+            self.answer(first, min(end - first, 32), count, total)
+            first += 32
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def sift(
-        self,
-        centre: cython.p_double,
-        count: cython.Py_ssize_t,
-        inner: cython.double,
-        outer: cython.double,
-        total: cython.p_double,
+        self, node: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.Py_ssize_t:
-        """Sum the rows within `inner`, and move the others within `outer` to the front.
+        """Sum the rows in all of a node's windows, and count those that are in only some.
 
-        Both are squared distances. No row is lost, so the node's sibling can sift the same list.
+        These move to the front. No row is lost, so the node's sibling can sift the same list.
         """
+        d: cython.Py_ssize_t = self.d
+        centre: cython.p_double = cython.address(self.balls[node, 0])
+        outer: cython.double = (self.reach + centre[d]) ** 2
+        summing: cython.bint = centre[d] < self.reach and self.kernel == FLAT
+        inner: cython.double = (self.reach - centre[d]) ** 2 if summing else -1
         i: cython.Py_ssize_t
         kept: cython.Py_ssize_t = 0
         for i in range(count):
             row: cython.int = self.rows[i]
-            square = _square(cython.address(self.points[row, 0]), centre, self.d, outer)
+            square = _square(cython.address(self.points[row, 0]), centre, d, outer)
             if square <= inner:
-                self.add(row, self.weights[row], total)
+                _add(cython.address(self.points[row, 0]), d, self.weights[row], total)
             elif square <= outer:
                 self.rows[i], self.rows[kept] = self.rows[kept], row
                 kept += 1
@@ -121,9 +129,10 @@ class _Descent:
     @cython.nogil
     @cython.exceptval(check=False)
     def answer(
-        self, first: cython.int, end: cython.int, count: cython.Py_ssize_t, total: cython.p_double
+        self, first: cython.int, size: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.void:
-        """Try every undecided row on every query from `first` to `end`."""
+        """Try every undecided row on up to 32 queries."""
+        end: cython.int = first + size
         d: cython.Py_ssize_t = self.d
         limit: cython.double = self.reach**2
         i: cython.Py_ssize_t
@@ -142,31 +151,23 @@ class _Descent:
                 if self.kernel != FLAT:
                     u: cython.double = square / limit
                     weight *= exp(-2 * u) if self.kernel == GAUSSIAN else 1 - u
-                self.add(row, weight, cython.address(self.sums[self.order[q], 0]))
+                _add(point, d, weight, cython.address(self.sums[self.order[q], 0]))
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def add(self, row: cython.int, weight: cython.double, total: cython.p_double) -> cython.void:
-        j: cython.Py_ssize_t
-        point: cython.p_double = cython.address(self.points[row, 0])
-        for j in range(self.d):
-            total[j] += weight * point[j]
-        total[self.d] += weight
+
+@cython.final
+@cython.cclass
+class FlatDescent(Descent):
+    """For the flat kernel and three coordinates: without branches, and as vectors."""
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def sift_plain(
-        self,
-        centre: cython.p_double,
-        count: cython.Py_ssize_t,
-        inner: cython.double,
-        outer: cython.double,
-        total: cython.p_double,
+    def sift(
+        self, node: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.Py_ssize_t:
-        """`sift` for three coordinates, without branches."""
+        centre: cython.p_double = cython.address(self.balls[node, 0])
+        outer: cython.double = (self.reach + centre[3]) ** 2
+        inner: cython.double = (self.reach - centre[3]) ** 2 if centre[3] < self.reach else -1
         i: cython.Py_ssize_t
         kept: cython.Py_ssize_t = 0
         cx, cy, cz = centre[0], centre[1], centre[2]
@@ -189,14 +190,9 @@ class _Descent:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def answer_plain(
-        self,
-        first: cython.int,
-        size: cython.Py_ssize_t,
-        count: cython.Py_ssize_t,
-        total: cython.p_double,
+    def answer(
+        self, first: cython.int, size: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.void:
-        """`answer` for the flat kernel and up to 32 queries of three coordinates, as vectors."""
         at = cython.declare(cython.double[32][3])
         sums = cython.declare(cython.double[32][4])
         limit: cython.double = self.reach**2
@@ -223,26 +219,6 @@ class _Descent:
         for q in range(size):
             for j in range(4):
                 self.sums[self.order[first + q], j] = sums[j][q]
-
-
-def window_sums(points, weights, rows, total, group, reach: cython.double, kernel: cython.int):
-    """For each query of the tree `group`, its window's weighted sum and then its weight.
-
-    `rows` lists the `points` that may lie in a window, and is shuffled. `total` sums any others,
-    which lie in all of them.
-    """
-    descent: _Descent = _Descent()
-    descent.points, descent.weights, descent.rows = points, weights, rows
-    descent.queries, descent.order = group.points, group.order
-    descent.nodes, descent.balls = group.nodes, group.balls()
-    descent.d, descent.reach, descent.kernel = descent.points.shape[1], reach, kernel
-    shared = np.empty((DEPTH + 1, descent.d + 1))
-    shared[0] = total
-    descent.shared = shared
-    descent.sums = sums = np.empty((descent.queries.shape[0], descent.d + 1))
-    with cython.nogil:
-        descent.descend(0, descent.rows.shape[0], 1, 1e300)
-    return sums
 
 
 def divide(

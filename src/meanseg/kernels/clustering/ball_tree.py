@@ -3,10 +3,8 @@
 import cython
 import numpy as np
 from cython.cimports.libc.math import sqrt
+from cython.cimports.meanseg.kernels.clustering.ball_names import CHILD, END, FIRST
 
-FIRST = cython.declare(cython.int, 0)
-END = cython.declare(cython.int, 1)
-CHILD = cython.declare(cython.int, 2)
 TURN = cython.declare(cython.Py_ssize_t, 30_000_000)
 """How many coordinates `grow` looks at before it returns."""
 

@@ -1,0 +1,7 @@
+# Constants of the ball kernels.
+
+cdef enum:  # The columns of `Tree.nodes`.
+    FIRST, END, CHILD
+
+cdef enum:  # The kernels, in the order in which the methods list them.
+    FLAT, GAUSSIAN
