@@ -188,7 +188,7 @@ class Cloud:
                 yield _Group(members[first:end], part, rows, total)
 
     def _sums(self, group: _Group) -> Any:
-        descent = ball_sums.FlatDescent if self.window.flat else ball_series.SeriesDescent
+        descent: Any = ball_sums.FlatDescent if self.window.flat else ball_series.SeriesDescent
         if self.points.shape[1] > 3:
             descent = ball_sums.Descent
         tree = _tree(group.queries, _QUERY_LEAF, _ALONE)

@@ -2,10 +2,19 @@
 
 These are Python files that Cython compiles when the package is built. Interpreted, their integer
 arithmetic would overflow silently, so the package refuses to load unless all are compiled.
+
+A kernel with the line `# meanseg: wide vectors` is also compiled for AVX2 and AVX-512, and
+importing it gives the widest build that the processor runs. All builds give the same results.
 """
 
+from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+
+from numpy._core._multiarray_umath import __cpu_features__
+
+_FEATURES = {"_avx512": "AVX512_SKX", "_avx2": "AVX2"}
+"""The folder of each further build, widest first, and NumPy's name for what it needs."""
 
 
 def _require_compiled(folder: Path) -> None:
@@ -20,5 +29,13 @@ def _require_compiled(folder: Path) -> None:
             )
 
 
-for _folder in ("", "clustering", "spatial"):
-    _require_compiled(Path(__file__).parent / _folder)
+def _prefer_wide_builds(search_path: list[str]) -> None:
+    folder = Path(search_path[0])
+    usable = [folder / name for name, feature in _FEATURES.items() if __cpu_features__.get(feature)]
+    search_path[:0] = [str(path) for path in usable if path.is_dir()]
+
+
+for _package in (".", ".clustering", ".spatial"):
+    _search_path = import_module(_package, __name__).__path__
+    _require_compiled(Path(_search_path[0]))
+    _prefer_wide_builds(_search_path)

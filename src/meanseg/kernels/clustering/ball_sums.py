@@ -1,3 +1,4 @@
+# meanseg: wide vectors
 """Window sums for a group of queries at once.
 
 The queries form a tree. Going down it, a point that is in the window of every query of a node is

@@ -1,0 +1,44 @@
+"""Every build of a kernel gives the same results."""
+
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from numpy._core._multiarray_umath import __cpu_features__
+
+PROGRAM = """
+import hashlib, pathlib, sys
+import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
+
+__cpu_features__.update(dict.fromkeys(sys.argv[1:], False))
+import meanseg
+from meanseg.clustering.ball import ball_sums
+
+print(pathlib.Path(ball_sums.__file__).parent.name)
+rng = np.random.default_rng(0)
+picture = (np.linspace(0, 200, 60)[:, None, None] + rng.uniform(0, 55, (60, 50, 5))).astype("u1")
+runs = [(algo, 3, {}) for algo in ("alpha", "gms", "meanshift", "joint", "regions")]
+runs += [("gms", 5, {}), ("joint", 5, {}), ("gms", 3, {"kernel": "gaussian", "h": 20})]
+for algo, bands, options in runs:
+    result = meanseg.segment(picture[..., :bands], algo, **options)
+    print(hashlib.md5(result.labels.tobytes()).hexdigest(), result.iterations)
+"""
+
+
+def run_without(*features):
+    folder, *results = subprocess.check_output(
+        [sys.executable, "-c", PROGRAM, *features], text=True
+    ).splitlines()
+    return folder, results
+
+
+@pytest.mark.skipif(not sysconfig.get_platform().endswith("x86_64"), reason="one build only")
+def test_the_widest_build_is_loaded_and_changes_no_result():
+    folder, plain = run_without("AVX512_SKX", "AVX2")
+    assert folder == "clustering"
+    if __cpu_features__["AVX2"]:
+        assert run_without("AVX512_SKX") == ("_avx2", plain)
+    if __cpu_features__["AVX512_SKX"]:
+        assert run_without() == ("_avx512", plain)
