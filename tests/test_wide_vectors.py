@@ -14,9 +14,9 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 __cpu_features__.update(dict.fromkeys(sys.argv[1:], False))
 import meanseg
-from meanseg.clustering.ball import ball_sums
+from meanseg.clustering.ball import ball_columns
 
-print(pathlib.Path(ball_sums.__file__).parent.name)
+print(pathlib.Path(ball_columns.__file__).parent.name)
 rng = np.random.default_rng(0)
 picture = (np.linspace(0, 200, 60)[:, None, None] + rng.uniform(0, 55, (60, 50, 5))).astype("u1")
 runs = [(algo, 3, {}) for algo in ("alpha", "gms", "meanshift", "joint", "regions")]

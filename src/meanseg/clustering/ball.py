@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from meanseg.clustering.protocol import Points, Weights
 from meanseg.errors import InputError
-from meanseg.kernels.clustering import ball_search, ball_series, ball_sums, ball_tree
+from meanseg.kernels.clustering import ball_columns, ball_search, ball_series, ball_sums, ball_tree
 from meanseg.parallel import Executor
 from meanseg.settings import KERNELS, Settings
 
@@ -26,8 +26,8 @@ MAX_SPAN = 1e100
 
 _ALONE = Executor()
 _LEAF = 32
-_QUERY_LEAF = 16
-_GROUP = 4096
+_QUERY_LEAF = 24
+_GROUP = 8192
 _MOST_WORK = 5e8
 """Queries times points times coordinates in one call of a kernel, which cannot be interrupted."""
 
@@ -188,12 +188,11 @@ class Cloud:
                 yield _Group(members[first:end], part, rows, total)
 
     def _sums(self, group: _Group) -> Any:
-        descent: Any = ball_sums.FlatDescent if self.window.flat else ball_series.SeriesDescent
-        if self.points.shape[1] > 3:
-            descent = ball_sums.Descent
-        tree = _tree(group.queries, _QUERY_LEAF, _ALONE)
-        near = self.points, self.weights, group.rows, group.total
-        return descent(*near, tree, self.window.reach, self.window.kernel).window_sums()
+        reach, kernel = self.window.reach, self.window.kernel
+        near = ball_columns.Columns(self.points, self.weights, group.rows, reach, kernel)
+        has_series = not self.window.flat and self.points.shape[1] == 3
+        descent = ball_series.SeriesDescent if has_series else ball_sums.Descent
+        return descent(near, group.total, _tree(group.queries, _QUERY_LEAF, _ALONE)).window_sums()
 
     def cover(self, turns: Indices, radius: float, nearest: bool, executor: Executor) -> Indices:
         """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.

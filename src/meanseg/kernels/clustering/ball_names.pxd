@@ -4,4 +4,7 @@ cdef enum:  # The columns of `Tree.nodes`.
     FIRST, END, CHILD
 
 cdef enum:  # The kernels, in the order in which the methods list them.
-    FLAT, GAUSSIAN
+    FLAT, GAUSSIAN, EPANECHNIKOV
+
+cdef enum:  # Runs of `Columns` are multiples of this.
+    LANES = 8

@@ -9,24 +9,12 @@ the power series of exp(4 y·q).
 
 import cython
 from cython.cimports.libc.string import memset
+from cython.cimports.meanseg.kernels.clustering.ball_columns import bell
 from cython.cimports.meanseg.kernels.clustering.ball_names import END, FIRST, GAUSSIAN
 from cython.cimports.meanseg.kernels.clustering.ball_sums import Descent
 
 ERROR = cython.declare(cython.double, 1e-10)
 """The largest term left out of the series. As 4 y·q is at most 1, degree 14 always reaches it."""
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _bell(u: cython.double) -> cython.double:
-    """exp(-2u) for u from 0 to 1, to ten digits, in a form that the compiler can vectorise."""
-    t: cython.double = 0.25 - 0.5 * u
-    s: cython.double = t * t
-    even: cython.double = 1 + s * (1 / 2.0 + s * (1 / 24.0 + s * (1 / 720.0 + s * (1 / 40320.0))))
-    odd: cython.double = t * (1 + s * (1 / 6.0 + s * (1 / 120.0 + s * (1 / 5040.0))))
-    return 0.36787944117144233 * ((even + odd) ** 2) ** 2
 
 
 @cython.cfunc
@@ -55,31 +43,10 @@ class SeriesDescent(Descent):
         self, node: cython.int, count: cython.Py_ssize_t, total: cython.p_double
     ) -> cython.Py_ssize_t:
         ball: cython.p_double = cython.address(self.balls[node, 0])
-        count = self.keep(ball, count, (self.reach + ball[3]) ** 2, True)
-        if ball[3] >= self.reach:
+        count = self.points.keep(ball, count, -1, (self.points.reach + ball[3]) ** 2)
+        if ball[3] >= self.points.reach:
             return count
         return self.expand(ball, count, self.nodes[node, FIRST], self.nodes[node, END])
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def keep(
-        self,
-        centre: cython.p_double,
-        count: cython.Py_ssize_t,
-        limit: cython.double,
-        near: cython.int,
-    ) -> cython.Py_ssize_t:
-        """Move the rows within a squared distance, or else those beyond it, to the front."""
-        i: cython.Py_ssize_t
-        kept: cython.Py_ssize_t = 0
-        cx, cy, cz = centre[0], centre[1], centre[2]
-        for i in range(count):
-            row: cython.int = self.rows[i]
-            x, y, z = self.points[row, 0], self.points[row, 1], self.points[row, 2]
-            self.rows[i], self.rows[kept] = self.rows[kept], row
-            kept += ((x - cx) ** 2 + (y - cy) ** 2 + (z - cz) ** 2 <= limit) == near
-        return kept
 
     @cython.cfunc
     @cython.nogil
@@ -89,8 +56,10 @@ class SeriesDescent(Descent):
     ) -> cython.Py_ssize_t:
         """Add the rows in every query's window, if moments are the cheaper way. Counts the rest."""
         degree: cython.Py_ssize_t = 3
-        if self.kernel == GAUSSIAN:
-            largest: cython.double = 4 * ball[3] * (self.reach - ball[3]) / self.reach**2
+        if self.points.kernel == GAUSSIAN:
+            largest: cython.double = (
+                4 * ball[3] * (self.points.reach - ball[3]) / self.points.reach**2
+            )
             term: cython.double = largest**2 * largest / 6
             while term > ERROR:
                 degree += 1
@@ -98,7 +67,9 @@ class SeriesDescent(Descent):
         terms: cython.Py_ssize_t = _triangle(degree + 1) * (degree + 3) // 3
         if end - first < 6 + terms // 12 or count < terms:
             return count
-        kept: cython.Py_ssize_t = self.keep(ball, count, (self.reach - ball[3]) ** 2, False)
+        kept: cython.Py_ssize_t = self.points.keep(
+            ball, count, (self.points.reach - ball[3]) ** 2, 1e300
+        )
         if count - kept < terms:
             return count
         self.gather(ball, kept, count, degree)
@@ -108,14 +79,14 @@ class SeriesDescent(Descent):
         found = cython.declare(cython.double[4])
         for q in range(first, end):
             for j in range(3):
-                at[j] = (self.queries[q, j] - ball[j]) / self.reach
-            if self.kernel == GAUSSIAN:
+                at[j] = (self.queries[q, j] - ball[j]) / self.points.reach
+            if self.points.kernel == GAUSSIAN:
                 self.sum_series(at, degree, found)
             else:
                 found[0], found[1] = self.parabola(at, 1, 0, 0), self.parabola(at, 0, 1, 0)
                 found[2], found[3] = self.parabola(at, 0, 0, 1), self.parabola(at, 0, 0, 0)
             for j in range(3):
-                self.sums[self.order[q], j] += found[3] * ball[j] + found[j] * self.reach
+                self.sums[self.order[q], j] += found[3] * ball[j] + found[j] * self.points.reach
             self.sums[self.order[q], 3] += found[3]
         return kept
 
@@ -133,7 +104,7 @@ class SeriesDescent(Descent):
         at = cython.declare(cython.double[4][3])
         table = cython.declare(cython.double[120][4])
         power = cython.declare(cython.double[4])
-        scale: cython.double = 1 / self.reach
+        scale: cython.double = 1 / self.points.reach
         i: cython.Py_ssize_t
         k: cython.Py_ssize_t
         n: cython.Py_ssize_t
@@ -142,13 +113,12 @@ class SeriesDescent(Descent):
             memset(self.moments[i], 0, _triangle(degree + 1 - i) * cython.sizeof(cython.double))
         while start < stop:
             for p in range(4):
-                row: cython.int = self.rows[min(start + p, stop - 1)]
                 for i in range(3):
-                    at[i][p] = (self.points[row, i] - centre[i]) * scale
-                table[p][0], power[p] = 1, self.weights[row] if start + p < stop else 0
-            if self.kernel == GAUSSIAN:
+                    at[i][p] = (self.points.table[i, start + p] - centre[i]) * scale
+                table[p][0], power[p] = 1, self.points.table[3, start + p]
+            if self.points.kernel == GAUSSIAN:
                 for p in range(4):
-                    power[p] *= _bell(at[0][p] ** 2 + at[1][p] ** 2 + at[2][p] ** 2)
+                    power[p] *= bell(at[0][p] ** 2 + at[1][p] ** 2 + at[2][p] ** 2)
             for n in range(1, degree + 1):
                 here: cython.Py_ssize_t = _triangle(n)
                 for k in range(here, here + n):
@@ -218,40 +188,5 @@ class SeriesDescent(Descent):
                 here: cython.Py_ssize_t = _triangle(n) + k
                 x, mass = x + factor * with_x[here], mass + factor * plain[here]
                 y, z = y + factor * plain[here + n + 1], z + factor * plain[here + n + 2]
-        bell: cython.double = _bell(at[0] ** 2 + at[1] ** 2 + at[2] ** 2)
-        found[0], found[1], found[2], found[3] = bell * x, bell * y, bell * z, bell * mass
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def answer(
-        self, first: cython.int, size: cython.int, count: cython.Py_ssize_t, total: cython.p_double
-    ) -> cython.void:
-        at = cython.declare(cython.double[32][3])
-        sums = cython.declare(cython.double[32][4])
-        scale: cython.double = 1 / self.reach**2
-        lanes: cython.Py_ssize_t = (size + 1) // 2 * 2
-        gaussian: cython.bint = self.kernel == GAUSSIAN
-        i: cython.Py_ssize_t
-        j: cython.Py_ssize_t
-        q: cython.Py_ssize_t
-        for q in range(lanes):
-            for j in range(3):
-                at[j][q] = self.queries[first + min(q, size - 1), j]
-            for j in range(4):
-                sums[j][q] = 0
-        for i in range(count):
-            row: cython.int = self.rows[i]
-            x, y, z = self.points[row, 0], self.points[row, 1], self.points[row, 2]
-            mass = self.weights[row]
-            for q in range(lanes):
-                u = ((x - at[0][q]) ** 2 + (y - at[1][q]) ** 2 + (z - at[2][q]) ** 2) * scale
-                weight: cython.double = mass * (_bell(u) if gaussian else 1 - u)
-                weight = weight if u <= 1 else 0
-                sums[0][q] += weight * x
-                sums[1][q] += weight * y
-                sums[2][q] += weight * z
-                sums[3][q] += weight
-        for q in range(size):
-            for j in range(4):
-                self.sums[self.order[first + q], j] += sums[j][q]
+        height: cython.double = bell(at[0] ** 2 + at[1] ** 2 + at[2] ** 2)
+        found[0], found[1], found[2], found[3] = height * x, height * y, height * z, height * mass

@@ -24,7 +24,7 @@ class Trails:
     shift: cython.int
 
     def __init__(self, climbs: int, d: int):
-        bits = max(min(4 * climbs, MOST_NUMBERS // (d + 2)).bit_length() - 1, 1)
+        bits = max(min(2 * climbs, MOST_NUMBERS // (d + 2)).bit_length() - 1, 1)
         self.slots = np.zeros((2**bits, d + 2))
         self.shift = 64 - bits
 
@@ -55,7 +55,10 @@ class Trails:
                     rounded: cython.double = places[i, j] + ROUNDER
                     memcpy(cython.address(bits), cython.address(rounded), 8)
                     key = (key ^ (key >> 32) ^ bits) * MIXER
-                slot: cython.p_double = cython.address(self.slots[key >> self.shift, 0])
+                firsts[i] = key >> self.shift
+            # With the slots found first, the processor fetches several of them at once.
+            for i in range(places.shape[0]):
+                slot: cython.p_double = cython.address(self.slots[firsts[i], 0])
                 known: cython.bint = slot[d + 1] >= since
                 for j in range(d):
                     known &= slot[j] == places[i, j] + ROUNDER
