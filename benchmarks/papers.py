@@ -60,7 +60,7 @@ def pams_on_images(images):
 
 def pams_on_points():
     def climb(algo, cloud):
-        getattr(ball, algo)(cloud, np.ones(len(cloud)), points.settings_for(algo))
+        getattr(ball, algo)(cloud, np.ones(len(cloud)), points.method_for(algo))
 
     rng = np.random.default_rng(0)
     works = {algo: partial(climb, algo) for algo in points.BALL_METHODS}

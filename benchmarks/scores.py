@@ -16,7 +16,7 @@ SETTINGS = {
 
 def ours(pair):
     result, truth = pair
-    score(result.labels, result.picture, [truth])
+    score(result.labels, result.image, [truth])
 
 
 def scikit_learn(pair):

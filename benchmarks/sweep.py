@@ -16,9 +16,9 @@ import tifffile
 from PIL import Image
 from skimage import data as samples
 
-from meanseg.cli.segment import KINDS
-from meanseg.methods import METHODS
-from meanseg.settings import SPACES
+from meanseg.io.options import SAVE_KINDS
+from meanseg.methods import METHODS, method_class
+from meanseg.options import SPACES
 
 PATIENCE = 60
 
@@ -69,10 +69,10 @@ def main():
     large = harness.large_photo(harness.arguments(__doc__).data).absolute()
     rows = [
         ["--algo", algo, *(["--space", space] if space != "rgb" else [])]
-        for algo, method in METHODS.items()
-        for space in (SPACES if "space" in method.options else ["rgb"])
+        for algo in METHODS
+        for space in (SPACES if "space" in method_class(algo).options() else ["rgb"])
     ]
-    rows += [["--save", kind] for kind in KINDS]
+    rows += [["--save", kind] for kind in SAVE_KINDS]
     rows += [["--connected"], ["--min-size", "50"], ["--k", "4"], ["--background", "auto"]]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

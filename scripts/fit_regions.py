@@ -28,11 +28,10 @@ from meanseg.evaluation.scores import Scores, pooled, score
 from meanseg.evaluation.truth import Truth
 from meanseg.image import ArrayImage
 from meanseg.kernels.spatial.components import connect
-from meanseg.settings import Settings
+from meanseg.spatial.hierarchy import Hierarchy
 from meanseg.spatial.regions import weights as weights_module
 from meanseg.spatial.regions.costs import TERMS, Costs, factors
 from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
-from meanseg.spatial.regions.tree import Tree
 
 Array = NDArray[np.float64]
 
@@ -223,12 +222,10 @@ def scores_at(cases: Sequence[Case], costs: Costs, levels: Array) -> list[list[S
     for picture, truths in cases:
         superpixels, graph, _ = analyse(picture.pixels, np.ones(picture.shape, bool))
         merges, heights = costs.merge(graph)
-        trees = [Tree.of(len(graph.moments), merges, heights - level) for level in levels]
-        distinct = {tree.natural: tree for tree in trees}.items()
-        found = {
-            n: score(tree.cut(Settings())[superpixels - 1], picture, truths) for n, tree in distinct
-        }
-        table.append([found[tree.natural] for tree in trees])
+        trees = [Hierarchy.of(len(graph.moments), merges, heights - level) for level in levels]
+        distinct = {tree.natural_count: tree for tree in trees}.items()
+        found = {n: score(tree.cut(n)[superpixels - 1], picture, truths) for n, tree in distinct}
+        table.append([found[tree.natural_count] for tree in trees])
     return [list(row) for row in zip(*table, strict=True)]
 
 

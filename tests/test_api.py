@@ -10,7 +10,7 @@ import meanseg
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"h": 0}, "--h must be a finite number above 0"),
+        ({"h": 0}, "`h` must be a finite number above 0"),
         ({"h": -1}, "above 0"),
         ({"h": float("nan")}, "finite"),
         ({"bandwidth": float("inf")}, "finite"),
@@ -19,8 +19,8 @@ import meanseg
         ({"h": 5, "bandwidth": 9}, "not both"),
         ({"algo": "kmeans"}, "choose one of alpha"),
         ({"space": "hsv"}, "choose one of rgb"),
-        ({"algo": "mspp", "kappa": 1}, "mspp does not take --kappa: leave it out, or use alpha"),
-        ({"colour": 1}, "does not take --colour"),
+        ({"algo": "mspp", "kappa": 1}, "mspp does not take `kappa`: leave it out, or use alpha"),
+        ({"colour": 1}, "does not take `colour`"),
         ({"threads": 0}, "1 or more"),
     ],
 )

@@ -11,8 +11,9 @@ import meanseg
 from meanseg import spaces
 from meanseg.clustering.ball import Ball, Cloud
 from meanseg.errors import InputError
+from meanseg.methods import create_method
+from meanseg.options import KERNELS
 from meanseg.parallel import Executor
-from meanseg.settings import KERNELS, Settings
 
 ALGOS = ("meanshift", "gms", "pams", "zfms")
 every_algo = pytest.mark.parametrize("algo", ALGOS)
@@ -30,12 +31,13 @@ def blobs(count, d, seed=0, spread=2.0):
 
 
 def resolve(algo, weights, **options):
-    return Settings.checked(algo, **options).resolved(int(weights.sum()), 0, False)
+    method = create_method(algo, **options)
+    return method.with_bandwidth(method.bandwidth, int(weights.sum()))
 
 
 def run(algo, points, weights, executor=None, **options):
     settings = resolve(algo, weights, **options)
-    return settings.method.load().find_modes(points, weights, settings, executor or Executor())
+    return settings.find_modes(points, weights, executor or Executor())
 
 
 def assert_as_defined(algo, points, weights, **options):

@@ -105,5 +105,5 @@ def test_long_drifts_are_followed_to_the_end(data, name):
 
 
 def test_cells_too_small_for_the_values_are_refused():
-    with pytest.raises(meanseg.InputError, match="larger --h"):
+    with pytest.raises(meanseg.InputError, match="larger `h`"):
         meanseg.cluster([0, 1e9], h=1e-12)

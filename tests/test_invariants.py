@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from oracles import same_partition
 
 import meanseg
-from meanseg.core import source
-from meanseg.core.bins import DenseColours
-from meanseg.methods import METHODS
-from meanseg.settings import SPACES
+from meanseg import samples
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.bins import DenseColours
+from meanseg.methods import METHODS, method_class
+from meanseg.options import SPACES
 
-COLOUR = [name for name, method in METHODS.items() if method.family != "spatial"]
+COLOUR = [name for name in METHODS if issubclass(method_class(name), ColourMethod)]
 
 
 @pytest.fixture
@@ -67,8 +68,8 @@ def test_turning_a_picture_turns_its_labels(algo, space, small):
 @pytest.mark.parametrize("algo", METHODS)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_threads_change_nothing(algo, dtype, small, monkeypatch):
-    monkeypatch.setattr(source, "THREAD_VALUES", 30)
-    monkeypatch.setattr(source, "CHUNK_VALUES", 900)
+    monkeypatch.setattr(samples, "THREAD_VALUES", 30)
+    monkeypatch.setattr(samples, "CHUNK_VALUES", 900)
     image = small if dtype == np.uint8 else np.sqrt(small, dtype=dtype)
     one, many = (meanseg.segment(image, algo, threads=threads) for threads in (1, 5))
     assert (one.labels == many.labels).all()
@@ -100,10 +101,7 @@ def test_deeper_copies_give_the_same_labels(algo, small):
 @pytest.mark.parametrize("algo", METHODS)
 def test_the_parameters_repeat_the_run(algo, small):
     first = meanseg.segment(small, algo)
-    again = {
-        k: v for k, v in first.parameters.items() if k != "bandwidth" or "h" not in first.parameters
-    }
-    assert (meanseg.segment(small, algo, **again).labels == first.labels).all()
+    assert (meanseg.segment(small, algo, **first.parameters).labels == first.labels).all()
 
 
 @pytest.mark.parametrize("algo", COLOUR)

@@ -82,7 +82,7 @@ def test_values_far_apart(small, jump):
 
 @pytest.mark.parametrize("bandwidth", [1e-9, 1e-320])
 def test_values_too_far_apart(small, bandwidth):
-    with pytest.raises(InputError, match="larger --bandwidth"):
+    with pytest.raises(InputError, match="larger `bandwidth`"):
         joint(small, bandwidth=bandwidth)
 
 
@@ -153,5 +153,5 @@ def test_progress_can_stop_it(photo):
 
 
 def test_options_of_other_methods_are_refused(small):
-    with pytest.raises(UsageError, match="joint does not take --k"):
+    with pytest.raises(UsageError, match="joint does not take `k`"):
         joint(small, k=3)

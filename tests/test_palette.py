@@ -131,7 +131,7 @@ def test_depth_does_not_change_a_colours_label(halves, algo, space, count):
 
 def test_other_units_are_refused_until_a_range_is_given(halves):
     palette, floats = meanseg.fit_palette(halves), halves[0] / 100
-    with pytest.raises(meanseg.InputError, match="--range"):
+    with pytest.raises(meanseg.InputError, match="`range`"):
         meanseg.segment(floats, palette=palette)
     labels = meanseg.segment(floats, palette=palette, range=(0, 2.55)).labels
     assert (labels == meanseg.segment(halves[0], palette=palette).labels).all()

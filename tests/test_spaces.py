@@ -54,5 +54,5 @@ def test_grey_counts_as_equal_channels_and_other_bands_are_refused(photo, space)
     grey = photo[::9, ::9, :1]
     one, three = (meanseg.segment(grey.repeat(n, axis=2), space=space) for n in (1, 3))
     assert (one.labels == three.labels).all()
-    with pytest.raises(meanseg.InputError, match="--bands"):
+    with pytest.raises(meanseg.InputError, match="`bands`"):
         meanseg.segment(grey.repeat(5, axis=2), space=space)

@@ -1,53 +1,52 @@
-"""The Python interface. Keywords are named like the command's options."""
+"""The Python interface for images and points. Keywords are named like the command's options."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
-from meanseg.core.engine import apply_palette, segment_picture
-from meanseg.core.form import Form
-from meanseg.core.palette import Palette
-from meanseg.core.parts import Part, Parts
-from meanseg.core.result import Result
+from meanseg import pipeline
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
-from meanseg.image import ArrayImage, Range
+from meanseg.image import ArrayImage, Image, Range
 from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
-from meanseg.io.palette_file import load_palette, reading_for, save_palette
 from meanseg.io.read import is_path, read_image, read_pages
+from meanseg.methods import create_method
+from meanseg.options import Auto, Method
 from meanseg.parallel import Executor, Progress
-from meanseg.settings import Settings
+from meanseg.result import Result
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Loader, OnDemand, samples_of
 from meanseg.spaces import BYTE_RANGE
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-__all__ = ["Palette", "Result", "cluster", "fit_palette", "load_palette", "save_palette", "segment"]
-
 
 class Options(TypedDict, total=False):
-    """The settings of the methods. None, or leaving one out, gives its default."""
+    """The options of the methods. None, or leaving one out, gives its default."""
 
     space: str | None
-    bandwidth: float | Literal["auto"] | None
-    h: float | None
+    bandwidth: float | Auto | None
+    h: float | Auto | None
     r: int | None
-    kappa: float | Literal["auto"] | None
+    kappa: float | Auto | None
     gamma: float | None
-    tol: float | None
+    tol: float | Auto | None
     max_iter: int | None
     kernel: str | None
-    fuse: float | None
+    fuse: float | Auto | None
     seed: int | None
     spatial: float | None
     detail: float | None
     k: int | None
     connected: bool | None
-    min_size: int | None
+    min_size: int | Auto | None
 
 
 def segment(
@@ -60,26 +59,134 @@ def segment(
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
-    palette: Palette | StrPath | None = None,
+    palette: ColourModel | StrPath | None = None,
+    stream: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Segment a picture: a path, a PIL image, or an H x W or H x W x C array.
+    """Segment an image into colour classes, or into regions.
 
-    A larger `bandwidth` or `h` gives fewer classes; a larger `detail` gives more regions.
-    `threads` defaults to all cores and never changes the result. `progress` is called with the
-    share of a long climb that is done. A `palette`, or the path of one, supplies the classes.
+    Parameters
+    ----------
+    image : path, PIL image or array-like
+        An array is H x W or H x W x C, of any real type. It is never changed.
+    algo : str, default "alpha"
+        The grid methods ``alpha`` [1]_ and ``mspp``, and the ball methods ``meanshift``, ``gms``,
+        ``pams`` [2]_ and ``zfms``, find colour classes. ``joint`` [3]_ is mean shift in position
+        and colour, and ``regions`` merges neighbours into objects.
+    mask : path, PIL image or array-like, optional
+        Only its non-zero pixels take part.
+    bands : tuple of int, optional
+        The bands to use, from 1.
+    range : (float, float), optional
+        The sample values that count as 0 and 255. By default those of the samples' depth.
+    background : str, optional
+        ``"auto"`` or ``"#rrggbb"``: leave out the plain backdrop that touches the border.
+    max_pixels : int, default 500 million
+        A larger image is refused, unless it is streamed.
+    page : int, optional
+        Which page of a stack, from 1.
+    palette : Palette or path, optional
+        Label with these classes, and find none.
+    stream : bool, default False
+        Read a TIFF block by block. The labels are the same, in a `TiledArray`.
+    threads : int, optional
+        All cores by default. The number never changes a result.
+    progress : callable, optional
+        Called now and then with the share of a long run that is done. It may raise to stop it.
 
-    Raises `UsageError` for wrong options and `InputError` for a picture that cannot be used.
+    Other Parameters
+    ----------------
+    space : {"rgb", "yuv", "uv", "lab"}, default "rgb"
+        Not for ``regions``. ``rgb`` is the bands as they are, however many.
+    bandwidth : float or "auto", default "auto"
+        The window's radius in 8-bit units; larger gives fewer classes. Not for ``regions``.
+    h : float, optional
+        The papers' h, instead of `bandwidth`: the cell side of a grid method, else the radius.
+    k : int, optional
+        The number of classes, or of ``regions``.
+    connected : bool, default False
+        Split classes into their 4-connected regions.
+    min_size : int, optional
+        Absorb regions of fewer pixels into the neighbour of nearest colour.
+    r : int, default 1
+        Grid methods: the window's radius in cells.
+    kappa : float or "auto", default 1
+        ``alpha``: the first step's overshoot.
+    gamma : float, default 1
+        ``alpha``: how fast the overshoot decays.
+    tol : float, optional
+        Grid methods and ``meanshift``: stop when a step moves all pixels together less than this.
+    max_iter : int, default 100,000
+        Stop after this many steps.
+    kernel : {"flat", "gaussian", "epanechnikov"}, default "flat"
+        Ball methods: the weight of a colour by its distance.
+    fuse : float, optional
+        Ball methods: modes this close become one class. The bandwidth by default.
+    seed : int, optional
+        ``pams``: start at random pixels, not at the most frequent colours.
+    spatial : float, default 10
+        ``joint``: the window's radius in pixels.
+    detail : float, default 0.5
+        ``regions``: from 0, coarse, to 1, fine.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    UsageError
+        If the options are wrong.
+    InputError
+        If the image cannot be used.
+
+    References
+    ----------
+    .. [1] H. Park, "α-MeanShift++: Improving MeanShift++ for Image Segmentation", 2021.
+    .. [2] A. Pooransingh, C.-A. Radix and A. Kokaram, "The Path Assigned Mean Shift Algorithm".
+    .. [3] D. Comaniciu and P. Meer, "Mean Shift: A Robust Approach Toward Feature Space
+           Analysis", 2002.
+
+    Examples
+    --------
+    >>> import meanseg
+    >>> result = meanseg.segment([[10, 12, 200], [11, 11, 202]], h=20)
+    >>> result.labels.tolist()
+    [[1, 1, 2], [1, 1, 2]]
+    >>> result.segments[1].pixels, result.segments[1].mean
+    (2, [201.0])
     """
-    settings, executor = Settings.checked(algo, **options), Executor.of(threads, progress)
+    executor = Executor.of(threads, progress)
     reading = ReadOptions(mask, bands, range, background, max_pixels)
+    method: Method | ColourModel
     if palette is None:
-        return segment_picture(read_image(image, reading, page=page), settings, executor)
-    known = palette if isinstance(palette, Palette) else load_palette(palette)
-    picture = read_image(image, reading_for(known, reading), page=page)
-    return apply_palette(picture, known.with_options(algo, **options), executor)
+        method = create_method(algo, **options)
+    else:
+        from meanseg.palettes import prepare
+
+        method, reading = prepare(palette, reading, algo, dict(options))
+    if stream:
+        return pipeline.segment(_open_page(image, reading, page, method), method, executor)
+    loaded = read_image(image, reading, page=page)
+    result = pipeline.segment(loaded, method, executor)
+    return result if is_path(image) else replace(result, image=loaded.detached(executor))
+
+
+def _open_page(
+    path: Any, reading: ReadOptions, page: int | None, method: Method | ColourModel
+) -> Image:
+    from meanseg.io.tiles import open_tiled
+
+    if not is_path(path):
+        raise UsageError("`stream` takes the path of a TIFF")
+    pages = open_tiled(path, reading)
+    if not (1 <= page <= len(pages) if page else len(pages) == 1):
+        raise InputError(f"choose a `page` from 1 to {len(pages)}")
+    image = pages[(page or 1) - 1]
+    pipeline.check_streamable(image, method)
+    return image
 
 
 def fit_palette(
@@ -93,25 +200,44 @@ def fit_palette(
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
-) -> Palette:
-    """Find one set of colour classes in many pictures, for `segment(image, palette=...)`.
+) -> ColourModel:
+    """Find one set of colour classes in many images.
 
-    Files are read a few at a time, so there can be any number of them.
+    Parameters
+    ----------
+    images : iterable of paths, PIL images or array-likes
+        Files are read a few at a time, so there can be any number of them.
+    algo : str, default "alpha"
+        Any colour method.
+    bands, range, background, max_pixels, threads, progress, **options
+        As for `segment`.
+
+    Returns
+    -------
+    Palette
+        For ``segment(image, palette=...)`` and `save_palette`.
+
+    Examples
+    --------
+    >>> import meanseg
+    >>> palette = meanseg.fit_palette([[[10, 10, 200]], [[12, 90]]], h=20)
+    >>> meanseg.segment([[95, 11]], palette=palette).labels.tolist()
+    [[2, 1]]
     """
-    settings, executor = Settings.checked(algo, **options), Executor.of(threads, progress)
-    settings.check_shareable()
+    from meanseg.palettes import fit_shared, shareable
+
+    method, executor = shareable(create_method(algo, **options)), Executor.of(threads, progress)
     if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
         raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
     reading = ReadOptions(None, bands, range, background, max_pixels)
-    parts = Parts(
-        [Part(partial(_pictures, image, reading)) for image in images], executor, executor
-    )
-    if not parts.parts:
+    loaders = [Loader(partial(_pages, image, reading)) for image in images]
+    if not loaders:
         raise UsageError("a palette needs at least one picture")
-    return Palette.of(parts.fit(Form.of_all(parts), settings), reading.bands, range is not None)
+    info = SampleInfo.of_all(OnDemand(loaders, executor))
+    return replace(fit_shared(loaders, info, method, reading, executor), shortcut=None)
 
 
-def _pictures(image: Any, reading: ReadOptions) -> Iterable[ArrayImage]:
+def _pages(image: Any, reading: ReadOptions) -> Iterator[ArrayImage]:
     if not is_path(image):
         yield read_image(image, reading)
         return
@@ -129,20 +255,43 @@ def cluster(
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Cluster the rows of an n x d array, in its own units, with any colour method.
+    """Cluster the rows of an array, in its own units.
 
-    The result has n labels, from 1 by falling size; a row with a NaN or an infinity gets 0.
+    Parameters
+    ----------
+    points : array-like
+        n x d. A row with a NaN or an infinity takes no part.
+    algo : str, default "alpha"
+        Any colour method.
+    threads, progress, **options
+        As for `segment`.
+
+    Returns
+    -------
+    Result
+        With n labels, from 1 by falling size.
+
+    Examples
+    --------
+    >>> import meanseg
+    >>> meanseg.cluster([[0, 0], [0, 1], [9, 9]], bandwidth=3).labels.tolist()
+    [1, 1, 2]
     """
-    settings = Settings.checked(algo, **options)
-    if settings.method.family == "spatial" or settings.connected or settings.min_size:
+    method, executor = create_method(algo, **options), Executor.of(threads, progress)
+    if not isinstance(method, ColourMethod) or method.connected or method.min_size:
         raise UsageError("points have no neighbours in a picture: use segment() for regions")
     given = np.asarray(points)
     if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
         raise InputError(f"points must be n x d numbers, not {given.dtype} of shape {given.shape}")
-    rows = np.ascontiguousarray(given, np.float64).reshape(len(given), 1, -1)
+    rows = np.array(given, np.float64, order="C").reshape(len(given), 1, -1)
     if isinstance(points, np.ma.MaskedArray):
-        rows = np.where(np.ma.getmaskarray(points).reshape(rows.shape), np.nan, rows)
+        rows[np.ma.getmaskarray(points).reshape(rows.shape)] = np.nan
     valid = np.asarray(np.isfinite(rows).all(axis=2))
-    picture = ArrayImage(rows, None if valid.all() else valid, BYTE_RANGE)
-    result = segment_picture(picture, settings, Executor.of(threads, progress), is_image=False)
-    return replace(result, labels=result.labels[:, 0])
+    image = ArrayImage(rows, None if valid.all() else valid, BYTE_RANGE)
+    source = samples_of(image, executor)
+    info = SampleInfo.of_all(source)
+    model = pipeline.fit(source, info, method, executor, whole=False)
+    labels = image.place(model.predict(image.values, info, executor))[:, 0]
+    return Result(
+        labels, model.classes, model.method, model.iterations, model.converged, image, info
+    )

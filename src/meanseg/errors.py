@@ -1,4 +1,8 @@
-"""The errors that meanseg raises on purpose. Each message is written for the user."""
+"""The errors that meanseg raises on purpose. Each message is written for the user.
+
+A message names an option as Python does, in backticks: `max_iter`, or `algo='joint'`. The command
+respells those as its own options.
+"""
 
 
 class MeansegError(Exception):
@@ -15,6 +19,10 @@ class InputError(MeansegError, ValueError):
 
 class NoValidPixel(InputError):
     """A picture was read, and all of it is left out."""
+
+
+class NotStreamable(InputError):
+    """A picture cannot be worked on block by block. The message is the reason."""
 
 
 class OutputError(MeansegError):

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.parallel import Executor
+
+_BYTES_PER_THREAD = 2**22
+
 Range = tuple[float, float]
+Labels = NDArray[np.unsignedinteger[Any]]
 TiffTag = tuple[int, int, int, Any, bool]
 """Code, type, count, value and write-once flag, as tifffile's `extratags` takes them."""
 
@@ -117,8 +123,38 @@ class ArrayImage:
     def windows(self) -> list[Window]:
         return [Window(0, 0, *self.shape)]
 
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        """The valid pixels, n x C."""
+        values = self.pixels.reshape(-1, self.channels)
+        return values if self.valid is None else values.compress(self.valid.reshape(-1), axis=0)
+
+    def detached(self, executor: Executor) -> ArrayImage:
+        """The image with pixels that nobody else can change."""
+        owner: Any = self.pixels
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, bytes):
+            return replace(self)
+        pixels = np.empty_like(self.pixels)
+        least = _BYTES_PER_THREAD // pixels[0].nbytes
+        executor.split(lambda rows: np.copyto(pixels[rows], self.pixels[rows]), len(pixels), least)
+        return replace(self, pixels=pixels)
+
+    def place(self, labels: NDArray[Any]) -> NDArray[Any]:
+        """H x W from a number for each of `values`, with 0 elsewhere."""
+        if self.valid is None:
+            return labels.reshape(self.shape)
+        placed = np.zeros(self.shape, labels.dtype)
+        placed[self.valid] = labels
+        return placed
+
     def read(self, window: Window) -> ArrayImage:
         if window[2:] == self.shape:
             return self
         valid = None if self.valid is None else self.valid[window.slices].copy()
         return replace(self, pixels=self.pixels[window.slices].copy(), valid=valid)
+
+
+def read_whole(image: Image) -> ArrayImage:
+    return image.read(Window(0, 0, *image.shape))

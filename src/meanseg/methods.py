@@ -1,49 +1,59 @@
-"""The table of methods. It imports none of them, so that help and completion stay light.
-
-A colour method's module has `find_modes` and a spatial method's has `split`: see `protocol`.
-"""
+"""The methods by name. Each is imported on first use, so that help and completion stay light."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable
 from importlib import import_module
-from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-Family = Literal["grid", "ball", "spatial"]
+from meanseg.errors import UsageError
+from meanseg.options import Method
 
-
-class Method(NamedTuple):
-    """One row of the table."""
-
-    family: Family
-    module: str
-    options: frozenset[str]
-    """The settings that the method takes, beyond those that all take."""
-    defaults: Mapping[str, Any] = MappingProxyType({})
-    """Where its settings differ from the usual defaults."""
-    widening: float = 1
-    """The factor on the automatic bandwidth."""
-
-    def load(self) -> Any:
-        """Import the method's module."""
-        return import_module(
-            f"meanseg.{'spatial' if self.family == 'spatial' else 'clustering'}.{self.module}"
-        )
-
-
-_COLOUR = frozenset({"space", "bandwidth", "h", "max_iter", "k"})
-_GRID = _COLOUR | {"r", "tol"}
-_BALL = _COLOUR | {"kernel", "fuse"}
-_JOINT = _COLOUR - {"k"} | {"spatial"}
-
-METHODS: dict[str, Method] = {
-    "alpha": Method("grid", "grid", _GRID | {"kappa", "gamma"}),
-    "mspp": Method("grid", "grid", _GRID, {"kappa": 0.0}),
-    "meanshift": Method("ball", "meanshift", _BALL | {"tol"}),
-    "gms": Method("ball", "gms", _BALL),
-    "pams": Method("ball", "pams", _BALL | {"seed"}),
-    "zfms": Method("ball", "zfms", _BALL),
-    "joint": Method("spatial", "joint", _JOINT, {"min_size": 0}, 1.3),
-    "regions": Method("spatial", "regions", frozenset({"detail", "k"})),
+DEFAULT = "alpha"
+METHODS = {
+    "alpha": ("meanseg.clustering.grid", "AlphaMeanShiftPP"),
+    "mspp": ("meanseg.clustering.grid", "MeanShiftPP"),
+    "meanshift": ("meanseg.clustering.meanshift", "BlurringMeanShift"),
+    "gms": ("meanseg.clustering.gms", "GeneralMeanShift"),
+    "pams": ("meanseg.clustering.pams", "PathAssignedMeanShift"),
+    "zfms": ("meanseg.clustering.zfms", "ZhangMeanShift"),
+    "joint": ("meanseg.spatial.joint", "JointMeanShift"),
+    "regions": ("meanseg.spatial.regions", "Regions"),
 }
+
+
+def method_class(algo: str) -> type[Method]:
+    """The class of a method, or an error that lists the choices."""
+    if algo not in METHODS:
+        raise UsageError(f"unknown method {algo!r}: choose one of {', '.join(METHODS)}")
+    module, name = METHODS[algo]
+    found: type[Method] = getattr(import_module(module), name)
+    return found
+
+
+def create_method(algo: str = DEFAULT, /, **options: Any) -> Method:
+    """A method with its options as a user gives them; None means not given."""
+    chosen = method_class(algo)
+    given = {name for name, value in options.items() if value is not None}
+    if name := min(given.difference(chosen.options()), default=None):
+        users = [other for other in METHODS if name in method_class(other).options()]
+        remedy = f"leave it out, or use {', '.join(users)}" if users else "no method does"
+        raise UsageError(f"{algo} does not take `{name}`: {remedy}")
+    return chosen.checked(**options)
+
+
+def check_taken(options: Iterable[str], algos: Collection[str]) -> None:
+    """For options that go to several methods at once: refuse one that none of them takes."""
+    taken = {name for algo in algos for name in method_class(algo).options()}
+    for name in options:
+        if name not in taken:
+            raise UsageError(f"no chosen method takes `{name}`: add one with `algo`")
+
+
+def check_one_h(algos: Iterable[str]) -> None:
+    """Refuse one h for methods in which it means different things."""
+    taken = [method_class(algo).options() for algo in algos]
+    if any("r" in options for options in taken) and any("kernel" in options for options in taken):
+        raise UsageError(
+            "`h` is a cell side for grid methods but a radius for ball methods: give `bandwidth`"
+        )

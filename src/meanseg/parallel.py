@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -33,13 +33,11 @@ def _ignore(_share: float) -> None:
     pass
 
 
-class Pool(Protocol):
-    """Threads, or a cluster of machines."""
+class Cluster(Protocol):
+    """Other machines that share the storage."""
 
-    def map(
-        self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
-    ) -> Iterator[R]:
-        """Yield `work(item)` for each item, in order. See `Executor.map`."""
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield `work(item)` for each item, in order."""
 
 
 def in_order(
@@ -68,12 +66,13 @@ class Executor:
 
     threads: int = 1
     progress: Progress = _ignore
+    cluster: Cluster | None = None
 
     @classmethod
     def of(cls, threads: int | None = None, progress: Progress | None = None) -> Executor:
         """From a caller's options: by default all cores, and no reports."""
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
-            raise UsageError(f"threads must be a whole number of 1 or more, not {threads!r}")
+            raise UsageError(f"`threads` must be a whole number of 1 or more, not {threads!r}")
         return cls(int(threads or core_count()), progress or _ignore)
 
     def map(
@@ -89,9 +88,21 @@ class Executor:
         with _threads(self.threads) as pool:
             yield from in_order(lambda item: pool.submit(work, item), items, 4 * self.threads, load)
 
+    def distribute(
+        self, work: Callable[[T], R], items: Sequence[T], load: Callable[[T], float] | None = None
+    ) -> Iterator[R]:
+        """Like `map`, but on the cluster if there is one, and with reports of progress.
+
+        The work, the items and the results must pickle.
+        """
+        results = self.cluster.map(work, items) if self.cluster else self.map(work, items, load)
+        for done, result in enumerate(results, 1):
+            self.progress(done / len(items))
+            yield result
+
     def stage(self, start: float, end: float) -> Executor:
         """The executor for the part of a job between two shares of its progress."""
-        return Executor(self.threads, lambda share: self.progress(start + share * (end - start)))
+        return replace(self, progress=lambda share: self.progress(start + share * (end - start)))
 
     def spans(self, count: int, least: int = 1) -> list[slice]:
         """Cut `range(count)` into a slice per thread, each of at least `least` items."""

@@ -19,8 +19,8 @@ def check_channels(space: str, channels: int) -> None:
     """Refuse a picture that has no colours to convert."""
     if space != "rgb" and channels not in (1, 3):
         raise InputError(
-            f"--space {space} needs 1 or 3 bands, not {channels}: "
-            "pick three with --bands, or use --space rgb"
+            f"`space={space!r}` needs 1 or 3 bands, not {channels}: "
+            "pick three with `bands`, or use `space='rgb'`"
         )
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 import meanseg
 from meanseg.batch import run as batch
-from meanseg.batch.cluster import connect
+from meanseg.batch.dask import connect
 from meanseg.io import tiles
 
 
@@ -130,7 +130,7 @@ def test_a_batch_survives_a_killed_worker(save, cluster):
 
 
 def test_losing_the_last_worker_is_a_clear_error(cluster, monkeypatch):
-    monkeypatch.setattr("meanseg.batch.cluster._SECONDS_FOR_A_WORKER", 0.5)
+    monkeypatch.setattr("meanseg.batch.dask._SECONDS_FOR_A_WORKER", 0.5)
     with connect(cluster[0]) as pool:
         for worker in cluster[1]:
             worker.kill()
@@ -139,7 +139,7 @@ def test_losing_the_last_worker_is_a_clear_error(cluster, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(save, monkeypatch):
-    monkeypatch.setattr("meanseg.batch.cluster._SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("meanseg.batch.dask._SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # Reserved, and not listening.
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

@@ -10,7 +10,7 @@ from skimage import segmentation
 from sklearn.metrics import adjusted_rand_score
 
 import meanseg
-from meanseg.evaluation.bench import trials
+from meanseg import pipeline
 from meanseg.evaluation.bench.contenders import NAMES, line_up
 from meanseg.evaluation.bench.scenes import Scene
 
@@ -121,8 +121,8 @@ def test_a_sweep_counts_wins_and_marks_the_row_that_sees_the_truth(folder):
 
 
 def test_a_sweep_of_detail_builds_one_tree_an_image(folder, monkeypatch):
-    built, build = [], trials.segment_picture
-    monkeypatch.setattr(trials, "segment_picture", lambda *a: built.append(a[0].shape) or build(*a))
+    built, build = [], pipeline.segment
+    monkeypatch.setattr(pipeline, "segment", lambda *a: built.append(a[0].shape) or build(*a))
     *rows, _ = records(folder, "--sweep", "detail=0.1,0.5,0.9")
     assert built.count((30, 40)) == 3
     for row in rows:

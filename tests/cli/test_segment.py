@@ -26,7 +26,7 @@ def test_the_three_files(here, samples):
     assert (done.stderr, files_in("meanseg-out")) == ("", results_of("photo"))
     assert json.loads(Path("meanseg-out/photo.json").read_text()) == record
     assert (record["format"], record["width"], record["height"]) == (1, 600, 400)
-    assert record["segments"] == [segment.as_json() for segment in result.segments]
+    assert record["segments"] == result.segments.rows()
     assert Image.open("meanseg-out/photo.labels.png").mode == "L"
     assert (pixels_of("meanseg-out/photo.labels.png") == result.labels).all()
     assert np.array_equal(Image.open("meanseg-out/photo.mean.png").convert("RGB"), result.render())

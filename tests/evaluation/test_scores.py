@@ -87,7 +87,7 @@ def test_void_and_masked_pixels_count_nowhere():
     pixels = rng.integers(256, size=(10, 10, 3), dtype=np.uint8)
     labels, truth = rng.integers(4, size=(2, 10, 10))
     rows, columns = np.indices((10, 10))
-    picture = meanseg.segment(pixels, mask=rows < 7).picture
+    picture = meanseg.segment(pixels, mask=rows < 7).image
     cropped = score(labels[:7, :6], read_image(pixels[:7, :6]), [Truth(truth[:7, :6])])
     assert score(labels, picture, [Truth(truth, columns < 6)]) == cropped
     with pytest.raises(InputError, match="void or masked"):

@@ -13,7 +13,7 @@ from scipy import ndimage
 from meanseg.errors import InputError
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import read_image, read_labels, read_pages
-from meanseg.io.write_tiff import write_labels
+from meanseg.io.write_tiff import write_tiff
 
 Y, X = np.ogrid[:60, :80]
 DISC = np.hypot(Y - 28, X - 35) < 20
@@ -143,7 +143,7 @@ def test_each_colour_is_a_label(tmp_path, photo):
 
 
 def test_label_files_read_back(tmp_path):
-    write_labels(tmp_path / "a.tif", np.array([[0, 255, 70000]], np.uint32))
+    write_tiff(tmp_path / "a.tif", np.array([[0, 255, 70000]], np.uint32))
     Image.fromarray(np.array([[0, 255, 60000]], np.uint16)).save(tmp_path / "a.png")
     labels, valid = read_labels(tmp_path / "a.tif")
     assert (labels.tolist(), valid.tolist()) == ([[0, 255, 70000]], [[False, True, True]])

@@ -11,12 +11,14 @@ import rasterio
 import tifffile
 from PIL import Image
 
+from meanseg.blocks import TILE, TiledArray, compress
 from meanseg.errors import InputError
-from meanseg.io import tiles, write_tiff
+from meanseg.image import Window
+from meanseg.io import tiles
 from meanseg.io.formats.planes import Raster
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import read_image, read_pages
-from meanseg.io.write_tiff import TILE, TiledWriter, compress, write_labels
+from meanseg.io.write_tiff import write_tiff
 
 SHAPE = (600, 700)
 LAYOUTS = {
@@ -165,9 +167,7 @@ def test_labels_keep_the_place_of_their_source(tmp_path, dtype, shape):
     with rasterio.open(tmp_path / "in.tif", "w", count=1, dtype="uint8", **size, **place) as file:
         file.write(np.ones((1, *shape), np.uint8))
     labels = np.random.default_rng(1).integers(0, np.iinfo(dtype).max // 2, shape, dtype)
-    write_labels(
-        tmp_path / "out.tif", labels, read_image(tmp_path / "in.tif").metadata.georeference
-    )
+    write_tiff(tmp_path / "out.tif", labels, read_image(tmp_path / "in.tif").metadata.georeference)
     with rasterio.open(tmp_path / "out.tif") as file:
         assert (file.crs, file.transform, file.nodata) == (*place.values(), 0)
         np.testing.assert_array_equal(file.read(1), labels, strict=True)
@@ -178,7 +178,7 @@ def test_shared_maps_keep_their_place(data, tmp_path):
     names = ["RGBA.uint16", "rgb3", "world.rgb", "../tiff_float/float_raster_with_nodata"]
     for path in (data / "files" / "geotiff" / f"{name}.tif" for name in names):
         picture = read_image(path)
-        write_labels(
+        write_tiff(
             tmp_path / "a.tif", np.ones(picture.shape, np.uint8), picture.metadata.georeference
         )
         with rasterio.open(path) as source, rasterio.open(tmp_path / "a.tif") as result:
@@ -187,29 +187,19 @@ def test_shared_maps_keep_their_place(data, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("big", [False, True])
-def test_one_pass_feeds_several_files_in_any_order(monkeypatch, big):
+def test_renders_are_written_from_blocks_in_any_order(monkeypatch, big):
     if big:
-        monkeypatch.setattr(write_tiff, "_CLASSIC_BYTES", 0)
+        monkeypatch.setattr("meanseg.io.write_tiff._CLASSIC_BYTES", 0)
     labels = noise(1, np.uint8)[..., 0]
     colours = np.array([[0, 0, 0, 0], [9, 8, 7, 255], [255, 0, 3, 255], [1, 200, 1, 255]], np.uint8)
     paletted, rgba = io.BytesIO(), io.BytesIO()
-    with (
-        TiledWriter(paletted, SHAPE, np.uint8, palette=colours) as first,
-        TiledWriter(rgba, (*SHAPE, 4), np.uint8) as second,
-    ):
-        for window in [(512, 0, 88, 700), (0, 512, 512, 188), (0, 0, 512, 512)]:
-            top, left, height, width = window
-            block = labels[top : top + height, left : left + width]
-            first.write(window, compress(block))
-            second.write(window, compress(colours[block]))
+    windows = [Window(512, 0, 88, 700), Window(0, 512, 512, 188), Window(0, 0, 512, 512)]
+    tiled = TiledArray(SHAPE, np.uint8, [(w, compress(labels[w.slices])) for w in windows])
+    write_tiff(paletted, tiled, colour_map=colours)
+    write_tiff(rgba, colours[labels])
     assert paletted.getvalue().startswith(b"II+" if big else b"II*")
     np.testing.assert_array_equal(Image.open(paletted).convert("RGB"), colours[labels][..., :3])
     np.testing.assert_array_equal(Image.open(rgba), colours[labels])
     for file in (paletted, rgba):
         with rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
             np.testing.assert_array_equal(dataset.dataset_mask() > 0, labels > 0)
-
-
-def test_a_file_with_missing_blocks_is_not_finished():
-    with pytest.raises(ValueError, match="not written"), TiledWriter(io.BytesIO(), SHAPE, "u1"):
-        pass

@@ -100,7 +100,7 @@ def _told_apart(inputs: list[Input]) -> list[Input]:
 def check_exists(option: str, path: Path | None) -> None:
     """Refuse, before any work, an option that names nothing."""
     if path is not None and not path.exists():
-        raise UsageError(f"{option}: there is no file or folder {path}")
+        raise UsageError(f"`{option}`: there is no file or folder {path}")
 
 
 _real = lru_cache(maxsize=64)(os.path.realpath)

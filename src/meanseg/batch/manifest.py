@@ -11,25 +11,23 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from meanseg.errors import OutputError
-from meanseg.io.files import writing
+from meanseg.io.files import replacing, writing
+from meanseg.io.outputs import Writer
+from meanseg.io.record import FORMAT, record_parts
+from meanseg.measure.table import SegmentTable
 
-Record = dict[str, Any]
-
-FORMAT = 1
 RESULT_FILE = re.compile(
     r"([^/]+)\.(?:(?:labels|mean|overlay|mask\d+)\.(?:png|tif|npy)|geojson|json)", re.DOTALL
 )
 _RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)
 _LARGEST_HASHED = 2**28
-_ROWS_AT_A_TIME = 20_000
-_SEGMENTS = ', "segments": ['
 
 
 def version_of(path: Path) -> str:
@@ -49,24 +47,51 @@ def locate(source: Path, folder: Path) -> str:
     return os.path.relpath(real, os.path.realpath(folder))
 
 
-def read_record(path: Path) -> Record | None:
-    """The record or journal at `path`; None if there is none, or it is another program's file.
+class Origin(NamedTuple):
+    """What a result was made from."""
 
-    Segments that come last, as they do unless another tool has reordered the file, are left out.
-    """
+    path: str
+    """See `locate`."""
+    version: str
+    request: str
+    """A digest of every option that shapes the result."""
+
+    def follows(self, old: Origin, folder: Path) -> bool:
+        """Whether this is the source of `old`, as it was or after it was moved."""
+        has_moved = old.version == self.version and not (folder / old.path).exists()
+        return old.path == self.path or has_moved
+
+
+class Manifest(NamedTuple):
+    """What a record or a journal says of a result: where it came from, and its files."""
+
+    origin: Origin
+    files: frozenset[str]
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """From a record or a journal; None if there is none, or it is another program's file."""
     try:
-        head, start, rest = path.read_bytes().partition(_SEGMENTS.encode())
-        record = json.loads(head + b"}" if start and b'"origin"' in head else head + start + rest)
-        if isinstance(record["origin"]["path"], str) and isinstance(record["files"], list):
-            return dict(record)
+        status = path.stat()
+    except OSError:
+        return None
+    return _parse_manifest(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=64)
+def _parse_manifest(path: Path, *_version: int) -> Manifest | None:
+    """A record can take seconds to parse, and a rerun asks several times."""
+    try:
+        stored = json.loads(path.read_bytes())
+        origin = Origin(*(str(stored["origin"][name]) for name in Origin._fields))
+        return Manifest(origin, frozenset(map(str, stored["files"])))
     except (OSError, ValueError, LookupError, TypeError):
-        pass
-    return None
+        return None
 
 
-def owner_of(base: Path) -> Record | None:
-    """The record of the result `base`, or failing that the journal of an unfinished one."""
-    return read_record(_record_path(base)) or read_record(_journal_path(base))
+def owner_of(base: Path) -> Manifest | None:
+    """The manifest of the result `base`, whole or unfinished."""
+    return read_manifest(_record_path(base)) or read_manifest(_journal_path(base))
 
 
 def names_in(folder: Path) -> list[str]:
@@ -84,8 +109,8 @@ def is_result(path: Path) -> bool:
     if not match:
         return False
     base = path.with_name(match[1])
-    records = read_record(_journal_path(base)), read_record(_record_path(base))
-    return any(record and path.name in record["files"] for record in records)
+    manifests = read_manifest(_journal_path(base)), read_manifest(_record_path(base))
+    return any(each and path.name in each.files for each in manifests)
 
 
 def _record_path(base: Path) -> Path:
@@ -96,145 +121,110 @@ def _journal_path(base: Path) -> Path:
     return base.with_name(f".{base.name}.meanseg")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What a result was made from."""
-
-    path: str
-    """See `locate`."""
-    version: str
-    request: str
-    """A digest of every option that shapes the result."""
-
-    def is_source_of(self, record: Record, folder: Path) -> bool:
-        """Whether `record` is of this source, as it was or after it was moved."""
-        old = record["origin"]
-        has_moved = old.get("version") == self.version and not (folder / old["path"]).exists()
-        return bool(old["path"] == self.path or has_moved)
-
-
-def finished(base: Path, origin: Origin) -> Record | None:
-    """The record of the result `base`, if that is whole and was made from just this."""
-    record = read_record(_record_path(base))
-    if not record or record["origin"] != vars(origin) or _journal_path(base).exists():
-        return None
-    with suppress(ValueError):
-        if all(base.with_name(name).is_file() for name in _files_of(record, base)):
-            return dict(json.loads(_record_path(base).read_bytes()))
+def finished(base: Path, origin: Origin) -> tuple[dict[str, Any], SegmentTable] | None:
+    """The record and segments of the result `base`, if it is whole and was made from just this."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        record = json.loads(_record_path(base).read_bytes())
+        is_whole = all(base.with_name(name).is_file() for name in record["files"])
+        if is_whole and record["origin"] == origin._asdict() and not _journal_path(base).exists():
+            return record, SegmentTable.from_rows(record.pop("segments"))
     return None
 
 
-def _files_of(record: Record | None, base: Path) -> set[str]:
-    """The files that a record lists, if they can be this result's at all."""
-    matches = (RESULT_FILE.fullmatch(str(name)) for name in record["files"]) if record else ()
-    return {match[0] for match in matches if match and match[0].startswith(f"{base.name}.")}
-
-
-def _in_pieces(record: Record) -> Iterator[str]:
-    """A line of JSON. One call on millions of segments would hold up Ctrl-C for seconds."""
-    rows = record["segments"]
-    head = {name: value for name, value in record.items() if name != "segments"}
-    yield json.dumps(head, allow_nan=False).removesuffix("}") + _SEGMENTS
-    for start in range(0, len(rows), _ROWS_AT_A_TIME):
-        text = json.dumps(rows[start : start + _ROWS_AT_A_TIME], allow_nan=False)[1:-1]
-        yield f", {text}" if start else text
-    yield "]}\n"
-
-
-class Claim:
-    """The sole right to the result `base`, held from before the work until after the JSON."""
+class ResultFiles:
+    """The files of the result `base`, while its lock is held."""
 
     def __init__(
-        self, base: Path, origin: Origin, journal: IO[bytes], inputs: frozenset[str], force: bool
+        self, base: Path, origin: Origin, journal: IO[bytes], inputs: frozenset[Path], force: bool
     ) -> None:
         self.base, self._origin, self._journal = base, origin, journal
         self._inputs, self._force = inputs, force
-        record, unfinished = read_record(_record_path(base)), read_record(_journal_path(base))
-        self._owner = record or unfinished
-        self._owned = _files_of(record, base) | _files_of(unfinished, base)
-        self._staged: list[str] = []
+        whole, unfinished = read_manifest(_record_path(base)), read_manifest(_journal_path(base))
+        self._owner = whole or unfinished
+        listed = (name for each in (whole, unfinished) if each for name in each.files)
+        own = (name for name in listed if name.startswith(f"{base.name}."))
+        self._owned = set(filter(RESULT_FILE.fullmatch, own))
         self.is_unsettled = unfinished is not None
         """Whether files are on disk that only the journal accounts for."""
 
     @property
     def is_ours(self) -> bool:
         """Whether there are results here, and they are of the same source."""
-        return bool(self._owner and self._origin.is_source_of(self._owner, self.base.parent))
+        return bool(self._owner and self._origin.follows(self._owner.origin, self.base.parent))
 
-    def check(self) -> None:
+    def check_owner(self) -> None:
         """Refuse to go on over the results of another source."""
         if self._owner and not self.is_ours and not self._force:
-            other = os.path.normpath(self.base.parent.resolve() / self._owner["origin"]["path"])
+            other = os.path.normpath(self.base.parent.resolve() / self._owner.origin.path)
             raise OutputError(
                 f"{_record_path(self.base)} is the result of {other}: "
-                "choose another folder with -o, or replace it with --force"
+                "choose another folder with `output`, or replace it with `force`"
             )
 
-    def stage(self, suffixes: Iterable[str]) -> list[Path]:
-        """Hidden paths to write the files `NAME.suffix` to. `commit` gives them their names."""
-        names = [f"{self.base.name}.{suffix}" for suffix in (*suffixes, "json")]
-        for name in sorted({*names, *self._owned}):
+    def replace(
+        self, outputs: dict[str, Writer], fields: dict[str, Any], segments: SegmentTable
+    ) -> dict[str, Any]:
+        """Write `NAME.suffix` for each output, and the record last. Returns its fields."""
+        names = [f"{self.base.name}.{suffix}" for suffix in (*outputs, "json")]
+        record = {"format": FORMAT, **fields, "files": names, "origin": self._origin._asdict()}
+
+        def write_record(path: Path) -> None:
+            with path.open("w", encoding="utf-8") as file:
+                file.writelines(record_parts(record, segments))
+                file.write("\n")
+
+        self._swap(dict(zip(names, [*outputs.values(), write_record], strict=True)))
+        return record
+
+    def remove(self) -> None:
+        self._swap({})
+
+    def _swap(self, files: dict[str, Writer]) -> None:
+        """Write drafts of all files, and only then put them in the place of the old ones."""
+        self._announce(sorted({*files, *self._owned}))
+        with ExitStack() as stack:
+            # Drafts get their names as the stack unwinds, so the last file must go on it first.
+            for name in reversed(files):
+                stack.enter_context(replacing(self.base.with_name(name), self._draft(name)))
+            for name, write in files.items():
+                write(self._draft(name))
+            self.is_unsettled = True
+            _record_path(self.base).unlink(missing_ok=True)
+            for name in self._owned.difference(files):
+                self.base.with_name(name).unlink(missing_ok=True)
+                self._draft(name).unlink(missing_ok=True)
+        self.is_unsettled = False
+
+    def _announce(self, names: list[str]) -> None:
+        """Enter in the journal the files that are about to change, if they may."""
+        for name in names:
             path = self.base.with_name(name)
-            if self._inputs and os.path.realpath(path) in self._inputs:
-                raise OutputError(f"{path} is an input: choose another folder with -o")
+            if self._inputs and Path(os.path.realpath(path)) in self._inputs:
+                raise OutputError(f"{path} is an input: choose another folder with `output`")
             if name not in self._owned and not self._force and os.path.lexists(path):
-                raise OutputError(f"{path} exists and is not its result: replace it with --force")
-        self._staged = names
-        entry = {"origin": vars(self._origin), "files": sorted({*names, *self._owned})}
+                raise OutputError(f"{path} exists and is not its result: replace it with `force`")
+        entry = json.dumps({"origin": self._origin._asdict(), "files": names}).encode()
         # The list only grows, and JSON ignores the blanks that cover what is left of the old entry.
-        self._journal.write(json.dumps(entry).encode().ljust(self._journal_size()))
-        return [self._draft(name) for name in names[:-1]]
-
-    def commit(self, record: Record) -> Record:
-        """Put the staged files in place of the old ones, and write the record last."""
-        head = {"format": FORMAT, **record, "files": self._staged, "origin": vars(self._origin)}
-        with self._draft(self._staged[-1]).open("w") as file:
-            file.writelines(_in_pieces(head))
-        self._swap()
-        return head
-
-    def retire(self) -> None:
-        """Remove the result."""
-        self.stage([])
-        self._staged = []
-        self._swap()
-
-    def _swap(self) -> None:
-        self.is_unsettled = True
-        _record_path(self.base).unlink(missing_ok=True)
-        for name in self._owned.difference(self._staged):
-            self.base.with_name(name).unlink(missing_ok=True)
-            self._draft(name).unlink(missing_ok=True)
-        for name in self._staged:
-            self._draft(name).replace(self.base.with_name(name))
-        self._staged, self.is_unsettled = [], False
-
-    def discard(self) -> None:
-        """Remove whatever was staged and not committed."""
-        for name in self._staged:
-            with suppress(OSError):
-                self._draft(name).unlink()
-
-    def _journal_size(self) -> int:
-        return os.fstat(self._journal.fileno()).st_size
+        self._journal.write(entry.ljust(os.fstat(self._journal.fileno()).st_size))
 
     def _draft(self, name: str) -> Path:
         return self.base.with_name(f".{name}.part")
 
 
 @contextmanager
-def claim(base: Path, origin: Origin, inputs: frozenset[str], *, force: bool) -> Iterator[Claim]:
+def lock_result(
+    base: Path, origin: Origin, inputs: frozenset[Path], *, force: bool
+) -> Iterator[ResultFiles]:
     """Wait until no other thread or process works on the result `base`.
 
     `inputs` are real paths that must never be written; `force` allows all else to be replaced.
     """
     with writing(_record_path(base)), locked(_journal_path(base)) as journal:
-        held = Claim(base, origin, journal, inputs, force)
+        files = ResultFiles(base, origin, journal, inputs, force)
         try:
-            yield held
+            yield files
         finally:
-            held.discard()
-            if not held.is_unsettled:
+            if not files.is_unsettled:
                 _journal_path(base).unlink()
 
 

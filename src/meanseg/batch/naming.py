@@ -103,7 +103,7 @@ class _Existing:
         for page in self.pages(name):
             base = page_base(self.out / name, page)
             if owner := manifest.owner_of(base):
-                return bool(owner["origin"]["path"] == manifest.locate(item.path, base.parent))
+                return owner.origin.path == manifest.locate(item.path, base.parent)
         return False
 
     def _list(self, below: str) -> dict[str, set[int | None]]:

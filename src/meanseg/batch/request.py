@@ -4,45 +4,124 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from meanseg.batch import manifest
-from meanseg.core.painting import Painter
-from meanseg.core.palette import Palette
-from meanseg.io.options import ReadOptions
-from meanseg.settings import Settings, flag
+from meanseg.batch.inputs import check_exists
+from meanseg.batch.naming import DEFAULT_FOLDER, PALETTE
+from meanseg.clustering.model import ColourModel
+from meanseg.errors import InputError, NotStreamable, UsageError
+from meanseg.io.options import SAVE_KINDS, ReadOptions
+from meanseg.io.outputs import STREAMED_KINDS
+from meanseg.measure.table import SegmentTable
+from meanseg.methods import create_method
+from meanseg.options import Method
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
-    """The same for every input of a batch."""
+    """The same for every input of a batch. `segment_files` describes the fields."""
 
-    settings: Settings
+    method: Method
     reading: ReadOptions
+    output: Path | None = None
     save: tuple[str, ...] = ("labels", "mean")
+    csv: Path | None = None
     truth: Path | None = None
+    shared: bool = False
     stream: bool = False
-    """Stream every input, however small."""
     force: bool = False
     skip_existing: bool = False
-    palette: Palette | None = None
+    scheduler: str | None = None
+    palette: ColourModel | None = None
     palette_digest: str | None = None
-    painter: Painter | None = None
-    """A faster painter than the palette's, for the batch that it was found in."""
-    protected: frozenset[str] = frozenset()
-    """The real paths of files that the run reads, and that results might be named like."""
+    protected: frozenset[Path] = frozenset()
+    """Files that the run reads, and so must never write."""
+
+    @classmethod
+    def checked(cls, algo: str, *, palette: Any = None, **given: Any) -> Request:
+        """From the keywords of `segment_files`. Raises `UsageError` before any work is done."""
+        reading = ReadOptions(**_take(given, ReadOptions))
+        own = _take(given, cls)
+        if "save" in own:
+            own["save"] = _kinds(own["save"])
+        read = {
+            path for path in (reading.mask, own.get("truth"), palette) if isinstance(path, Path)
+        }
+        method = create_method(algo, **given)
+        request = cls(method=method, reading=reading, protected=frozenset(read), **own)
+        if palette is not None:
+            request = request._given_palette(palette, algo, given)
+        request._check()
+        return request
 
     @property
-    def obstacle(self) -> str | None:
-        """What among the options rules out streaming, if anything."""
-        settings = self.settings
-        needs = [f"--algo {settings.algo}"] if settings.method.family == "spatial" else []
-        needs += [flag(name) for name in ("connected", "min_size") if getattr(settings, name)]
-        needs += [f"--save {kind}" for kind in self.save if kind not in ("labels", "mean")]
-        needs += ["--truth"] if self.truth else []
-        return f"{needs[0]} needs the whole picture" if needs else None
+    def folder(self) -> Path:
+        return self.output or DEFAULT_FOLDER
+
+    @property
+    def palette_path(self) -> Path:
+        return self.folder / f"{PALETTE}.json"
+
+    def with_palette(self, palette: ColourModel) -> Request:
+        from meanseg.io.palette_file import to_json
+
+        fingerprint = digest(to_json(palette))
+        return replace(self, method=palette.method, palette=palette, palette_digest=fingerprint)
+
+    def check_streamable(self) -> None:
+        """Raise `NotStreamable` if an option needs the whole image, whichever it is."""
+        self.method.check_streamable(pixel_bytes=1)
+        needs = [f"save={kind!r}" for kind in self.save if kind not in STREAMED_KINDS]
+        for name in needs + ["truth"] * bool(self.truth):
+            raise NotStreamable(f"`{name}` needs the whole picture")
+
+    def _given_palette(self, palette: Any, algo: str, options: dict[str, Any]) -> Request:
+        from meanseg.palettes import prepare
+
+        if self.shared:
+            raise UsageError("give `shared` to make a palette or `palette` to apply one, not both")
+        try:
+            palette, reading = prepare(palette, self.reading, algo, options)
+        except InputError as error:
+            raise UsageError(str(error)) from None
+        return replace(self.with_palette(palette), reading=reading)
+
+    def _check(self) -> None:
+        check_exists("mask", self.reading.mask)
+        check_exists("truth", self.truth)
+        if self.output and self.output.exists() and not self.output.is_dir():
+            raise UsageError(f"`output` takes a folder, and {self.output} is a file")
+        if self.shared:
+            from meanseg.palettes import shareable
+
+            shareable(self.method)
+        if self.stream:
+            try:
+                self.check_streamable()
+            except NotStreamable as reason:
+                raise UsageError(f"{reason}: leave out `stream`") from None
+
+
+def _take(given: dict[str, Any], owner: Any) -> dict[str, Any]:
+    """Remove from `given` the fields of a dataclass, and return those that have a value."""
+    taken = {each.name: given.pop(each.name, None) for each in fields(owner)}
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def _kinds(given: Any) -> tuple[str, ...]:
+    texts = [given] if isinstance(given, str) else given
+    asked = {kind.strip() for text in texts for kind in text.split(",")}
+    if unknown := asked.difference(SAVE_KINDS):
+        choices = ", ".join(SAVE_KINDS)
+        raise UsageError(f"`save` cannot write {min(unknown)!r}: choose among {choices}")
+    if "geojson" in asked:
+        from meanseg.io.geojson import require_rasterio
+
+        require_rasterio()
+    return tuple(kind for kind in SAVE_KINDS if kind in asked)
 
 
 @dataclass(frozen=True)
@@ -62,25 +141,40 @@ class Task:
     threads: int
 
     def origin(self, request: Request) -> manifest.Origin:
-        companions = [
-            path and manifest.version_of(path) for path in (self.reading.mask, self.truth)
-        ]
-        reading = self.reading.bands, self.reading.range, self.reading.background
-        asked = vars(request.settings), reading, sorted(request.save), self.is_streamed
+        files = [path and manifest.version_of(path) for path in (self.reading.mask, self.truth)]
+        reading = {**vars(self.reading), "mask": None, "max_pixels": None}
+        method = request.method.name, request.method.parameters
+        asked = method, reading, request.save, self.is_streamed, request.palette_digest
         return manifest.Origin(
             manifest.locate(self.path, self.base.parent),
             manifest.version_of(self.path),
-            digest([asked, companions, request.palette_digest]),
+            digest([asked, files]),
         )
 
 
 class Report(NamedTuple):
-    """What became of one picture or page."""
+    """What became of one picture or page of a batch.
+
+    Attributes
+    ----------
+    source : str
+        The path as it was given.
+    error : str or None
+        Why it failed. The other fields are then empty.
+    record : dict
+        The fields of its JSON record, but for the segments.
+    segments : SegmentTable or None
+    folder : Path or None
+        Where the files that ``record["files"]`` names are.
+    is_skipped : bool
+        Whether `skip_existing` found the result up to date.
+    """
 
     source: str
-    record: manifest.Record | None = None
-    folder: Path | None = None
     error: str | None = None
+    record: dict[str, Any] = {}  # noqa: RUF012
+    segments: SegmentTable | None = None
+    folder: Path | None = None
     is_skipped: bool = False
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from meanseg import pipeline
 from meanseg.batch import manifest, naming
-from meanseg.batch.inputs import Input
+from meanseg.batch.inputs import Input, find_inputs
 from meanseg.batch.job import cause_of, run_task
 from meanseg.batch.request import Report, Request, Task
-from meanseg.errors import InputError
+from meanseg.errors import InputError, NotStreamable
+from meanseg.io.files import check_target
 from meanseg.io.formats import sniff
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import Header, peek
-from meanseg.parallel import Executor, Pool
+from meanseg.parallel import Executor
 
 STREAM_BYTES = 2**28
 """A TIFF that decodes to more than this is streamed, if it can be."""
@@ -31,70 +33,67 @@ class _Stopped(BaseException):
     """Ends the work in a thread once nobody waits for it."""
 
 
-@dataclass
 class Batch:
-    """Iterating over it does the work."""
+    """Making it finds the inputs, and iterating over it does the work."""
 
-    inputs: Sequence[Input]
-    request: Request
-    folder: Path | None
-    executor: Executor
-    shared: bool
-    scheduler: str | None
-    notify: Callable[[str], None]
-    _shares: dict[str, float] = field(default_factory=dict, init=False)
-    _done: int = field(default=0, init=False)
-    _stop: threading.Event = field(default_factory=threading.Event, init=False)
-
-    @property
-    def out(self) -> Path:
-        return self.folder or naming.DEFAULT_FOLDER
-
-    @property
-    def palette_path(self) -> Path:
-        return self.out / f"{naming.PALETTE}.json"
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        request: Request,
+        executor: Executor,
+        notify: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._inputs, self._executor, self._notify = find_inputs(paths), executor, notify
+        read = [*request.protected, *(item.path for item in self._inputs)]
+        if request.csv:
+            check_target("csv", request.csv, read)
+        real = (Path(os.path.realpath(path)) for path in read)
+        at_risk = frozenset(path for path in real if manifest.RESULT_FILE.fullmatch(path.name))
+        self._request = replace(request, protected=at_risk)
+        self._shares: dict[str, float] = {}
+        self._done, self._stop = 0, threading.Event()
 
     def __iter__(self) -> Iterator[Report]:
-        places = naming.places(self.inputs, self.folder, [naming.PALETTE] * self.shared)
-        plan: Iterable[Task | Report] = map(self._plan, self.inputs, places)
-        request = replace(self.request, protected=self.request.protected | self._protected())
-        try:
-            with self._pool() as pool:
-                if self.shared:
-                    from meanseg.batch.shared import share
+        if not self._request.csv:
+            return self._reports()
+        from meanseg.batch.csv_table import tabulated
 
-                    request, plan = share(request, [*plan], self.palette_path, pool, self.executor)
-                for reports in self._work(request, plan, pool):
-                    self._done += 1
-                    self._advance(reports[0].source, None)
-                    yield from reports
-        finally:
-            self._stop.set()
+        return tabulated(self._reports(), self._request.csv)
 
-    def _pool(self) -> AbstractContextManager[Pool]:
-        if not self.scheduler:
-            return nullcontext(self.executor)
-        from meanseg.batch.cluster import connect
+    def _reports(self) -> Iterator[Report]:
+        request, executor = self._request, self._executor
+        places = naming.places(self._inputs, request.output, [naming.PALETTE] * request.shared)
+        plan: Iterable[Task | Report] = map(self._plan, self._inputs, places)
+        with ExitStack() as stack:
+            stack.callback(self._stop.set)
+            if request.scheduler:
+                from meanseg.batch.dask import connect
 
-        return connect(self.scheduler)
+                executor = replace(
+                    executor, cluster=stack.enter_context(connect(request.scheduler))
+                )
+            if request.shared:
+                from meanseg.batch.shared import share
 
-    def _protected(self) -> frozenset[str]:
-        given = [self.request.reading.mask, self.request.truth, *(i.path for i in self.inputs)]
-        real = (os.path.realpath(path) for path in given if path)
-        return frozenset(path for path in real if manifest.RESULT_FILE.fullmatch(Path(path).name))
+                request, plan = share(request, [*plan], executor)
+            for reports in self._work(request, plan, executor):
+                self._done += 1
+                self._advance(reports[0].source, None)
+                yield from reports
 
     def _plan(self, item: Input, place: naming.Place) -> Task | Report:
         """Look at the header, to find what the input needs."""
+        request = self._request
         try:
-            reading, header = item.reading(self.request.reading), peek(item.path)
-            truth = self.request.truth and item.companion(self.request.truth, "truth").absolute()
+            reading, header = item.reading(request.reading), peek(item.path)
+            truth = request.truth and item.companion(request.truth, "truth").absolute()
             is_large = header.nbytes > STREAM_BYTES and _is_tiff(item.path)
-            is_streamed = (is_large or self.request.stream) and self._streams(item, reading, header)
+            is_streamed = (is_large or request.stream) and self._streams(item, reading, header)
         except Exception as error:
-            return Report(str(item.path), error=cause_of(error))
+            return Report(str(item.path), cause_of(error))
         load = min(header.nbytes / ALLOWANCE_BYTES, 1)
         # A picture that keeps others waiting, or has none beside it, gets their threads.
-        threads = max(1, round(self.executor.threads * max(load, 1 / len(self.inputs))))
+        share = 1 if is_streamed else max(load, 1 / len(self._inputs))
         return Task(
             source=str(item.path),
             path=item.path.absolute(),
@@ -105,36 +104,47 @@ class Batch:
             earlier_pages=place.pages,
             load=load,
             is_streamed=is_streamed,
-            threads=threads,
+            threads=max(1, round(self._executor.threads * share)),
         )
 
     def _streams(self, item: Input, reading: ReadOptions, header: Header) -> bool:
-        from meanseg.batch.stream import obstacle
+        from meanseg.io import tiles
 
-        reason = obstacle(item.path, reading, self.request)
-        if reason and (self.request.stream or header.width * header.height > reading.max_pixels):
-            remedy = "" if self.request.stream else "; to load it whole, raise --max-pixels"
-            raise InputError(f"cannot be streamed: {reason}{remedy}")
-        if reason:
-            self.notify(f"{item.path}: loading it whole, as it cannot be streamed: {reason}")
-        return not reason
+        request = self._request
+        try:
+            request.check_streamable()
+            if obstacle := tiles.obstacle(item.path, reading):
+                raise NotStreamable(obstacle)
+            for image in tiles.open_tiled(item.path, reading):
+                pipeline.check_streamable(image, request.palette or request.method)
+        except NotStreamable as reason:
+            if request.stream or header.width * header.height > reading.max_pixels:
+                remedy = "" if request.stream else "; to load it whole, raise `max_pixels`"
+                raise InputError(f"cannot be streamed: {reason}{remedy}") from None
+            self._notify(f"{item.path}: loading it whole, as it cannot be streamed: {reason}")
+            return False
+        return True
 
     def _work(
-        self, request: Request, plan: Iterable[Task | Report], pool: Pool
+        self, request: Request, plan: Iterable[Task | Report], executor: Executor
     ) -> Iterator[list[Report]]:
-        """Files go to the pool one each, but a streamed one has the whole pool for its windows."""
-        here = partial(_do, request, self._advance)
-        for is_streamed, steps in itertools.groupby(
-            plan, lambda s: getattr(s, "is_streamed", False)
-        ):
-            if is_streamed:
-                yield from (here(step, pool) for step in steps)
-            elif self.scheduler:
-                yield from pool.map(partial(_do, request, None), steps)
-            elif len(self.inputs) == 1:
+        """Files go to a worker each, but a streamed one has all workers for its blocks."""
+
+        def here(step: Task | Report) -> list[Report]:
+            if isinstance(step, Report):
+                return [step]
+            progress = partial(self._advance, step.source)
+            return run_task(
+                request, step, replace(executor, threads=step.threads, progress=progress)
+            )
+
+        for is_streamed, steps in itertools.groupby(plan, lambda s: getattr(s, "is_streamed", 0)):
+            if executor.cluster and not is_streamed:
+                yield from executor.cluster.map(partial(_elsewhere, request), steps)
+            elif is_streamed or len(self._inputs) == 1:
                 yield from map(here, steps)
             else:
-                yield from pool.map(here, steps, lambda step: getattr(step, "load", 0))
+                yield from executor.map(here, steps, lambda step: getattr(step, "load", 0))
 
     def _advance(self, source: str, share: float | None) -> None:
         """Note how far one input is, or with None that it is finished."""
@@ -144,7 +154,7 @@ class Batch:
             self._shares.pop(source, None)
         else:
             self._shares[source] = share
-        self.executor.progress((self._done + sum([*self._shares.values()])) / len(self.inputs))
+        self._executor.progress((self._done + sum([*self._shares.values()])) / len(self._inputs))
 
 
 def _is_tiff(path: Path) -> bool:
@@ -152,13 +162,5 @@ def _is_tiff(path: Path) -> bool:
         return sniff(file) == "TIFF"
 
 
-def _do(
-    request: Request,
-    advance: Callable[[str, float], None] | None,
-    step: Task | Report,
-    pool: Pool | None = None,
-) -> list[Report]:
-    if isinstance(step, Report):
-        return [step]
-    executor = Executor(step.threads, partial(advance, step.source)) if advance else Executor()
-    return run_task(request, step, executor, pool or executor)
+def _elsewhere(request: Request, step: Task | Report) -> list[Report]:
+    return [step] if isinstance(step, Report) else run_task(request, step, Executor())

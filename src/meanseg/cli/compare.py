@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meanseg.cli import console, options
+from meanseg.cli.console import flag
 from meanseg.cli.study import Source, Study
 from meanseg.errors import UsageError
 from meanseg.io.options import ReadOptions
-from meanseg.methods import METHODS
-from meanseg.settings import Settings, check_one_h, check_taken, find_method, flag
+from meanseg.methods import METHODS, check_one_h, check_taken, method_class
+from meanseg.options import Method
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -108,7 +109,7 @@ def compare(
 
     def measure(source: Source, picture: ArrayImage, executor: Executor) -> None:
         space = method.get("space", "uv" if picture.channels == 3 else "rgb")
-        chosen = [replace(s, space=space) if "space" in s.method.options else s for s in methods]
+        chosen = [replace(s, space=space) if "space" in s.options() else s for s in methods]
         entries = comparison.compare(picture, chosen, classes, executor)
         rows = {entry.algo: entry.record() for entry in entries}
         tables.append(rows)
@@ -130,15 +131,15 @@ def compare(
     raise typer.Exit(study.failed)
 
 
-def _checked(algos: list[str], given: dict[str, Any]) -> list[Settings]:
+def _checked(algos: list[str], given: dict[str, Any]) -> list[Method]:
     """The settings of each method, once. An option goes to the methods that take it."""
-    rows = {algo: find_method(algo) for algo in algos}
+    rows = {algo: method_class(algo) for algo in algos}
     check_taken(given, rows)
     if "h" in given:
         check_one_h(rows)
     return [
-        Settings.checked(algo, **{name: given[name] for name in given if name in row.options})
-        for algo, row in rows.items()
+        row.checked(**{name: given[name] for name in given if name in row.options()})
+        for row in rows.values()
     ]
 
 

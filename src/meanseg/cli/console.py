@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _SECONDS_BEFORE_BAR = 0.4
+_KEYWORD = re.compile(r"(?<!\S)`([a-z_]+)(?:='?([^`']*)'?)?`(?![\w/]|\.\w)")
 
 
 def _console(*, stderr: bool) -> Console:
@@ -51,16 +53,26 @@ def show_json(record: dict[str, Any]) -> None:
     show(json.dumps(record, allow_nan=False))
 
 
+def flag(name: str) -> str:
+    """The command's spelling of a keyword."""
+    return "--" + name.replace("_", "-")
+
+
+def respelled(message: str) -> str:
+    """A message with `max_iter` as --max-iter, and `algo='joint'` as --algo joint."""
+    return _KEYWORD.sub(lambda match: f"{flag(match[1])} {match[2] or ''}".rstrip(), message)
+
+
 def complain(message: str) -> None:
     """Print an error or a notice."""
-    _write(f"meanseg: {printable(message)}", sys.stderr)
+    _write(f"meanseg: {printable(respelled(message))}", sys.stderr)
 
 
 def show_failure(source: str, error: str, *, as_json: bool) -> None:
     """Report an input that failed."""
     complain(f"{source}: {error}")
     if as_json:
-        show_json({"source": source, "error": error})
+        show_json({"source": source, "error": respelled(error)})
 
 
 def counted(number: int, noun: str) -> str:

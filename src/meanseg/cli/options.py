@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,12 +10,14 @@ from typing import Annotated, Any
 
 import typer
 
-from meanseg.cli.console import complain
+from meanseg.cli.console import complain, flag
 from meanseg.errors import MeansegError, UsageError
 from meanseg.methods import METHODS
-from meanseg.settings import KERNELS, SPACES, flag
+from meanseg.options import KERNELS, SPACES
 
 Command = Callable[..., None]
+
+_BROKEN_PIPE = 141
 
 
 def choices(names: Iterable[str]) -> Callable[[str], list[str]]:
@@ -139,7 +140,7 @@ def command(**groups: dict[str, Any]) -> Callable[[Command], Command]:
                 raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
             except BrokenPipeError:  # End as other tools do when their reader has gone.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                raise typer.Exit(128 + signal.SIGPIPE) from None
+                raise typer.Exit(_BROKEN_PIPE) from None
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         own = inspect.signature(function, eval_str=True).parameters.values()

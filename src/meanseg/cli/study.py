@@ -43,14 +43,14 @@ class Study:
     ) -> None:
         from meanseg.batch.inputs import check_exists, find_inputs
 
-        check_exists("--mask", reading.mask)
+        check_exists("mask", reading.mask)
         self.inputs, self.reading, self.figure = find_inputs(paths), reading, figure
         self.done, self.failed = 0, False
         if figure:
             if figure.suffix.lower() not in suffixes:
                 raise UsageError(f"--figure takes a name that ends in {', '.join(suffixes)}")
             masks = [reading.mask] if reading.mask else []
-            check_target("--figure", figure, [*masks, *(item.path for item in self.inputs)])
+            check_target("figure", figure, [*masks, *(item.path for item in self.inputs)])
 
     @property
     def is_drawing(self) -> bool:

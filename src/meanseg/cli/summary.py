@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from meanseg.batch.request import Report
+    from meanseg.measure.table import SegmentTable
 
 _ROWS = 12
 _BAR_WIDTH = 24
@@ -34,12 +34,15 @@ class Summary:
         if self._first:
             console.show(_line(self._first))
             self._first = None
-        if not report.record:
+        if not report.segments:
             self.failed += 1
             console.show_failure(report.source, str(report.error), as_json=self._as_json)
             return
         if self._as_json:
-            console.show_json({**report.record, "source": report.source})
+            from meanseg.io.record import record_parts
+
+            record = {**report.record, "source": report.source}
+            console.show("".join(record_parts(record, report.segments)))
         elif self._done or self.failed:
             console.show(_line(report))
         else:
@@ -48,15 +51,15 @@ class Summary:
             console.complain(f"{report.source}: stopped at --max-iter, before coming to rest")
         self._done += 1
         self._skipped += report.is_skipped
-        self._segments += len(report.record["segments"])
+        self._segments += len(report.segments)
 
     def finish(self, folder: Path, others: Iterable[Path | None]) -> None:
         """Close with where the files went: the results to `folder`, and any `others`."""
         if self._as_json or not self._done:
             return
-        if self._first and self._first.record and self._first.folder:
+        if self._first and self._first.segments and self._first.folder:
             record = self._first.record
-            console.show(_line(self._first), *_details(record))
+            console.show(_line(self._first), *_details(record, self._first.segments))
             where = folder / os.path.relpath(self._first.folder, folder)
             files = [where / name for name in record["files"]]
             paths = files if len(files) <= _ROWS else [f"{counted(len(files), 'file')} in {where}"]
@@ -71,38 +74,36 @@ class Summary:
 
 
 def _line(report: Report) -> str:
-    record: Any = report.record
+    record, count = report.record, len(report.segments or ())
     page = f", page {record['page']}" if record["page"] else ""
     took = "up to date" if report.is_skipped else duration(record["seconds"])
-    return printable(
-        f"{report.source}{page}: {counted(len(record['segments']), 'segment')} ({took})"
-    )
+    return printable(f"{report.source}{page}: {counted(count, 'segment')} ({took})")
 
 
-def _details(record: dict[str, Any]) -> Iterator[str | Text]:
+def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | Text]:
     from rich.text import Text
 
     used = record["parameters"]
     bands = ",".join(map(str, record["bands"]))
     alpha = f" (band {record['alpha_band']} as alpha)" if record["alpha_band"] else ""
-    shown = [name for name in ("bandwidth", "h", "r", "spatial", "detail") if name in used]
+    shown = [name for name in ("bandwidth", "h", "r", "spatial", "detail") if used.get(name)]
     if "r" not in used:
         shown = [name for name in shown if name != "h"]
     settings = "".join(f", {name} {used[name]:.4g}" for name in shown)
     size = f"{record['width']} x {record['height']}, band{'s' * (',' in bands)} {bands}{alpha}"
     yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
 
-    segments = sorted(record["segments"], key=itemgetter("pixels"), reverse=True)
-    for segment in segments[:_ROWS]:
-        bar = "━" * round(_BAR_WIDTH * segment["share"] / segments[0]["share"])
+    order = (-segments.pixels).argsort(kind="stable")
+    largest = segments.rows(order[:_ROWS])
+    for segment in largest:
+        bar = "━" * round(_BAR_WIDTH * segment["share"] / largest[0]["share"])
         yield Text.assemble(
             f"{segment['label']:4} ",
             ("██", segment["color"]),
             f" {segment['color']} {segment['share']:6.1%}",
             (f" {bar}".rstrip(), "dim"),
         )
-    if rest := segments[_ROWS:]:
-        together = sum(segment["share"] for segment in rest)
-        yield f"     and {len(rest):,} more, {together:.1%} together"
+    if len(rest := segments.columns["share"][order[_ROWS:]]):
+        yield f"     and {len(rest):,} more, {rest.sum():.1%} together"
     if "scores" in record:
         yield ", ".join(f"{name} {value:.3f}" for name, value in record["scores"].items())

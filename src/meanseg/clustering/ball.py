@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.clustering.protocol import Points, Weights
+from meanseg.clustering.ball_method import BallMethod
+from meanseg.clustering.base import Points, Weights
 from meanseg.errors import InputError
 from meanseg.kernels.clustering import ball_columns, ball_search, ball_series, ball_sums, ball_tree
+from meanseg.options import KERNELS
 from meanseg.parallel import Executor
-from meanseg.settings import KERNELS, Settings
 
 Reals = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
@@ -34,7 +35,7 @@ _MOST_WORK = 5e8
 
 @dataclass(frozen=True)
 class Ball:
-    """The settings of a ball method, in the units that it works in.
+    """The window of a ball method, in the units that it works in.
 
     Points are moved to near the origin, scaled until the bandwidth is about 1, and padded to
     three coordinates. The scale is a power of two, so sums of whole numbers stay exact.
@@ -44,14 +45,14 @@ class Ball:
     exponent: int
     bandwidth: float
     kernel: int
-    """An index into `settings.KERNELS`."""
+    """An index into `options.KERNELS`."""
 
     @classmethod
-    def around(cls, points: Points, settings: Settings) -> Ball:
+    def around(cls, points: Points, method: BallMethod) -> Ball:
         sample = points[:: len(points) // 101 + 1]
         medians = np.sort(sample, axis=0)[len(sample) // 2]
-        bandwidth, exponent = math.frexp(settings.bandwidth)
-        return cls(medians, exponent, bandwidth, KERNELS.index(settings.kernel))
+        bandwidth, exponent = math.frexp(float(method.bandwidth))
+        return cls(medians, exponent, bandwidth, KERNELS.index(method.kernel))
 
     @property
     def flat(self) -> bool:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg.clustering.ball import Cloud, Indices, Reals
+from meanseg.clustering.ball_method import BallMethod
+from meanseg.clustering.base import Clustering, Points
 from meanseg.clustering.ordering import ascending
-from meanseg.clustering.protocol import Clustering, Points
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
 
 _BITS = 34
 """Weights and coordinates are compared to this many bits, so that rounding breaks no tie."""
@@ -27,11 +27,11 @@ class Ends(NamedTuple):
     converged: bool
 
 
-def fuse(ends: Ends, cloud: Cloud, settings: Settings, executor: Executor) -> Clustering:
+def fuse(ends: Ends, cloud: Cloud, method: BallMethod, executor: Executor) -> Clustering:
     """By falling window weight in `cloud`, keep each mode or join it to the nearest one kept."""
     window = cloud.window
     _, weights = cloud.shift(ends.modes, executor.stage(0, 0.5))
-    radius = window.length(settings.bandwidth if settings.fuse is None else settings.fuse)
+    radius = window.length(float(method.fuse))
     executor = executor.stage(0.5, 1)
     turns = _ranking(ends.modes / window.bandwidth, weights, executor)
     leaders = Cloud(ends.modes, weights, window, executor).cover(turns, radius, True, executor)

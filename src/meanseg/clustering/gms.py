@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from meanseg.clustering.ball import Ball, Cloud, lengths
+from meanseg.clustering.ball_method import BallMethod
+from meanseg.clustering.base import Clustering, Points, Weights
 from meanseg.clustering.fusing import Ends, fuse, renumber
-from meanseg.clustering.protocol import Clustering, Points, Weights
 from meanseg.kernels.clustering import ball_trails
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
 
 
-def find_modes(
-    points: Points, weights: Weights, settings: Settings, executor: Executor
-) -> Clustering:
-    """Move each point to its window's mean until it rests, and fuse the modes."""
-    window = Ball.around(points, settings)
-    cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
-    return climb_cloud(cloud, settings, executor)
+@dataclass(frozen=True, kw_only=True)
+class GeneralMeanShift(BallMethod):
+    """Every point climbs the fixed data."""
+
+    name = "gms"
+
+    def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
+        """Move each point to its window's mean until it rests, and fuse the modes."""
+        window = Ball.around(points, self)
+        cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
+        return climb_cloud(cloud, self, executor)
 
 
-def climb_cloud(cloud: Cloud, settings: Settings, executor: Executor) -> Clustering:
+def climb_cloud(cloud: Cloud, method: BallMethod, executor: Executor) -> Clustering:
     """`find_modes`, for points that are already in a cloud."""
-    ends = _ascend(cloud, settings.max_iter, True, executor.stage(0, 0.95))
+    ends = _ascend(cloud, method.max_iter, True, executor.stage(0, 0.95))
     if not ends.converged:
         # A climb that follows another's trail cannot tell where the limit would have stopped it.
-        ends = _ascend(cloud, settings.max_iter, False, executor.stage(0.95, 0.95))
+        ends = _ascend(cloud, method.max_iter, False, executor.stage(0.95, 0.95))
     ends = ends._replace(reached=ends.reached.take(cloud.rows()))
-    return fuse(ends, cloud, settings, executor.stage(0.95, 1))
+    return fuse(ends, cloud, method, executor.stage(0.95, 1))
 
 
 def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, executor: Executor) -> Ends:

@@ -7,17 +7,22 @@ and c the cell's own mean. Park takes c from the first pixel met, which depends 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.clustering.protocol import Clustering, Points, Weights
+from meanseg.clustering.bandwidth import ChannelHistograms
+from meanseg.clustering.base import Clustering, ColourMethod, Points, Weights, tolerance
 from meanseg.errors import InputError
 from meanseg.kernels.clustering import points as point_kernels
 from meanseg.kernels.clustering.grid import FEW_CELLS, Climber
 from meanseg.kernels.clustering.grid_windows import Sorter, Windows
+from meanseg.options import LENGTH, Auto, Interval, option
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import SampleSource
 
 SLACK = 2.0**-30
 """Cell borders lie this many sides below their nominal place. Whole-number colours, and many means
@@ -38,7 +43,7 @@ def check_reach(largest: float, side: float) -> None:
     if largest > side * _FARTHEST_CELL:
         raise InputError(
             f"a cell side of {side:g} is too small for values as large as {largest:g}: "
-            "give a larger --h or --bandwidth"
+            "give a larger `h` or `bandwidth`"
         )
 
 
@@ -47,33 +52,70 @@ def locate(points: Points, side: float, bits: int = 0) -> tuple[NDArray[np.int64
     return tuple(point_kernels.locate(points, side, SLACK, bits))
 
 
-def find_modes(
-    points: Points, weights: Weights, settings: Settings, executor: Executor
-) -> Clustering:
-    """Step until the points rest; the cells that they end in are the classes."""
-    side, kappa = settings.h, float(settings.kappa)
-    check_reach(float(np.abs(points).max()), side)
-    bits = offset_bits(int(weights.sum()) * (settings.r + 1))
-    homes, offsets = locate(points, side, bits)
-    climber = Climber(homes, offsets, weights, bits)
-    sorter, windows = Sorter(*climber.to_sort), Windows(climber.to_sum, settings.r)
-    sorter.sort(len(points))
-    count = climber.gather()
-    for t in range(1, settings.max_iter + 1):
-        done = 1 - count / len(points)
-        if count > _CELLS_AT_A_TIME:
-            _sum_in_threads(climber, count, settings.r, executor.stage(done, done))
-        else:
-            windows.sum(0, count, count)
-        moved = side * climber.move(kappa * math.exp(settings.gamma * (1 - t)), t == 1)
-        sorter.sort(count)
+@dataclass(frozen=True, kw_only=True)
+class MeanShiftPP(ColourMethod):
+    """MeanShift++: the window is the (2r + 1)^d cells of side h around a point's own."""
+
+    name = "mspp"
+    uses_cells = True
+
+    r: int = option(1, Interval(1, 1000, whole=True))
+    tol: float | Auto = option("auto", LENGTH)
+    kappa: float | Auto = 0.0
+    gamma: float = 1.0
+
+    def h_for(self, bandwidth: float, whole: bool) -> float:
+        h = bandwidth / (self.r + 0.5)
+        return float(math.ceil(h - 1e-9)) if whole and h > 1 else h
+
+    def bandwidth_for(self, h: float) -> float:
+        return h * (self.r + 0.5)
+
+    def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
+        method = super().with_bandwidth(bandwidth, pixels, whole=whole)
+        return replace(method, tol=tolerance(self.tol, bandwidth, pixels))
+
+    def cluster(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
+        """Step until the points rest; the cells that they end in are the classes."""
+        side, kappa, tol = float(self.h), float(self.kappa), float(self.tol)
+        check_reach(float(np.abs(points).max()), side)
+        bits = offset_bits(int(weights.sum()) * (self.r + 1))
+        homes, offsets = locate(points, side, bits)
+        climber = Climber(homes, offsets, weights, bits)
+        sorter, windows = Sorter(*climber.to_sort), Windows(climber.to_sum, self.r)
+        sorter.sort(len(points))
         count = climber.gather()
-        if moved < settings.tol:
-            break
-        if count > FEW_CELLS or t % 1000 == 0:
-            executor.progress(done)
-    classes, means = climber.outcome()
-    return Clustering(classes, (means - SLACK) * side, t, moved < settings.tol)
+        for t in range(1, self.max_iter + 1):
+            done = 1 - count / len(points)
+            if count > _CELLS_AT_A_TIME:
+                _sum_in_threads(climber, count, self.r, executor.stage(done, done))
+            else:
+                windows.sum(0, count, count)
+            moved = side * climber.move(kappa * math.exp(self.gamma * (1 - t)), t == 1)
+            sorter.sort(count)
+            count = climber.gather()
+            if moved < tol:
+                break
+            if count > FEW_CELLS or t % 1000 == 0:
+                executor.progress(done)
+        classes, means = climber.outcome()
+        return Clustering(classes, (means - SLACK) * side, t, moved < tol)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlphaMeanShiftPP(MeanShiftPP):
+    """α-MeanShift++: step t overshoots by α = 1 + κ exp(γ(1 − t))."""
+
+    name = "alpha"
+
+    kappa: float | Auto = option(1.0, Interval(0, 100, auto=True))
+    gamma: float = option(1.0, Interval(0, above=True))
+
+    def resolved(self, source: SampleSource, info: SampleInfo, *, whole: bool = True) -> Self:
+        method = super().resolved(source, info, whole=whole)
+        if self.kappa != "auto":
+            return method
+        return replace(method, kappa=ChannelHistograms.of(source, info).kappa)
 
 
 def _sum_in_threads(climber: Climber, count: int, r: int, executor: Executor) -> None:

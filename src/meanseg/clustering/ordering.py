@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.clustering.base import Points
+from meanseg.measure.totals import Groups
 from meanseg.parallel import Executor
 
 
@@ -33,3 +35,16 @@ def ascending(
         order[places] = members[np.lexsort((keys[members], runs[places]))]
         tied &= keys[order[1:]] == keys[order[:-1]]
     return order, tied
+
+
+def distinct(points: Points, executor: Executor) -> tuple[Points, Groups]:
+    """The distinct points in ascending order, and where each point is among them."""
+    if points.shape[1] <= 6 and (points.clip(0, 255).astype(np.uint8) == points).all():
+        keys = points @ 256.0 ** np.arange(points.shape[1])[::-1]  # One key sorts far faster.
+        order = keys.argsort()
+        tied = np.diff(keys[order]) == 0
+    else:
+        order, tied = ascending(points.T, executor)
+    index = np.zeros(len(points), np.int32)
+    index[order[1:]] = np.cumsum(~tied)
+    return points.take(order[np.append(True, ~tied)], axis=0), index

@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.core.engine import segment_picture
-from meanseg.core.result import Result
+from meanseg import pipeline
 from meanseg.evaluation.mislabelling import Rates, mislabelling
 from meanseg.image import ArrayImage
+from meanseg.options import Method
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
+from meanseg.result import Result
 
 _OCTAVES = 12
 """How many times the search for a number of classes may double or halve the bandwidth."""
@@ -44,7 +44,7 @@ class Entry:
 
     @property
     def algo(self) -> str:
-        return self.run.result.settings.algo
+        return self.run.result.method.name
 
     def record(self) -> dict[str, Any]:
         """The row as JSON."""
@@ -62,47 +62,48 @@ class Entry:
 
 
 def compare(
-    picture: ArrayImage, methods: Sequence[Settings], classes: int | None, executor: Executor
+    picture: ArrayImage, methods: Sequence[Method], classes: int | None, executor: Executor
 ) -> list[Entry]:
     """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
     runs = []
-    for index, settings in enumerate(methods):
+    for index, method in enumerate(methods):
         part = executor.stage(index / len(methods), (index + 1) / len(methods))
         if classes is None:
-            runs.append(_timed(picture, settings, part))
+            runs.append(_timed(picture, method, part))
         else:
-            runs.append(_nearest(picture, settings, classes, part))
+            runs.append(_nearest(picture, method, classes, part))
     reference = runs[0]
     return [
         Entry(
             run,
             reference.seconds / run.seconds,
-            *mislabelling(reference.result.labels, run.result.labels),
+            *mislabelling(np.asarray(reference.result.labels), np.asarray(run.result.labels)),
         )
         for run in runs
     ]
 
 
-def _timed(picture: ArrayImage, settings: Settings, executor: Executor) -> Run:
-    settings.method.load()  # Importing is no part of a method's time.
+def _timed(picture: ArrayImage, method: Method, executor: Executor) -> Run:
     start = time.perf_counter()
-    result = segment_picture(picture, settings, executor)
+    result = pipeline.segment(picture, method, executor)
     return Run(result, time.perf_counter() - start)
 
 
-def _nearest(picture: ArrayImage, settings: Settings, classes: int, executor: Executor) -> Run:
+def _nearest(picture: ArrayImage, method: Method, classes: int, executor: Executor) -> Run:
     """The first run to come nearest to a number of classes."""
-    if "bandwidth" not in settings.method.options:
-        return _timed(picture, replace(settings, k=classes), executor)
-    best = _timed(picture, settings, executor.stage(0, 0.2))
-    start = best.result.settings.bandwidth
+    if "bandwidth" not in method.options():
+        return _timed(picture, method.checked(**method.parameters | {"k": classes}), executor)
+    best = _timed(picture, method, executor.stage(0, 0.2))
+    start = best.result.parameters["bandwidth"]
     counts = {start: best.classes}
     for bandwidth in _bandwidths(start, lambda tried: counts[tried] > classes):
         if best.classes == classes:
             break
         if bandwidth not in counts:
             part = executor.stage(1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
-            run = _timed(picture, replace(settings, bandwidth=bandwidth), part)
+            run = _timed(
+                picture, method.checked(**method.parameters | {"bandwidth": bandwidth}), part
+            )
             counts[bandwidth] = run.classes
             best = min(best, run, key=lambda run: abs(run.classes - classes))
     return best

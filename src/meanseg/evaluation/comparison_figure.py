@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from meanseg.evaluation.comparison import Entry
+from meanseg.image import read_whole
 from meanseg.io.files import figure_exif, replacing
 
 _SIDE, _GAP, _LINE = 480, 12, 26
@@ -23,10 +24,8 @@ def panel(title: str, entries: Sequence[Entry]) -> Image.Image:
     reference = entries[0].run.result
     rows, columns = (_spread(side, max(reference.labels.shape)) for side in reference.labels.shape)
     grid = np.ix_(rows, columns)
-    left_out = reference.labels[grid] == 0
-    samples = reference.picture.pixels[grid]
-    original = reference.segments.show(samples.reshape(left_out.size, -1))
-    original = original.reshape(*left_out.shape, 3)
+    left_out = np.asarray(reference.labels)[grid] == 0
+    original = reference.display.to_rgb(read_whole(reference.image).pixels[grid])
     faded = (160 + original.mean(axis=2, keepdims=True) / 3).astype(np.uint8)
 
     width, height = _SIDE + _GAP, len(rows) + _LINE + _GAP
@@ -43,7 +42,7 @@ def panel(title: str, entries: Sequence[Entry]) -> Image.Image:
     place(0, 1, "original", original)
     for column, entry in enumerate(entries):
         result = entry.run.result
-        render = result.segments.color_table()[result.labels[grid], :3]
+        render = result.segments.colour_map()[np.asarray(result.labels)[grid], :3]
         place(column, 0, f"{entry.algo}, classes: {entry.run.classes:,}", render)
         if column:
             caption = f"{entry.algo}, mislabelled: {entry.rates.pixels:.1f}% of pixels"

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from meanseg.core.form import Form
-from meanseg.core.source import InMemory, Samples
-from meanseg.core.survey import Survey
+from meanseg.clustering.bandwidth import ChannelHistograms
 from meanseg.image import ArrayImage
 from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import InMemory, Samples
 
 
 class Histograms(NamedTuple):
     """The survey of a picture's own channels, and what to call each."""
 
-    survey: Survey
+    survey: ChannelHistograms
     names: list[str]
 
     @classmethod
@@ -23,7 +23,7 @@ class Histograms(NamedTuple):
         bands = picture.metadata.bands or tuple(range(1, picture.channels + 1))
         usual = {(1,): ["grey"], (1, 2, 3): ["red", "green", "blue"]}
         names = usual.get(bands) or [f"band {band}" for band in bands]
-        return cls(Survey.of(source, Form.of_all(source)), names)
+        return cls(ChannelHistograms.of(source, SampleInfo.of_all(source)), names)
 
     @property
     def verdict(self) -> str:

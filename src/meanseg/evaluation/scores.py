@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.core.form import Form
-from meanseg.core.source import Samples
 from meanseg.evaluation.contingency import Contingency, Counts, Numbered, taken
 from meanseg.evaluation.truth import Truth, read_truths
-from meanseg.image import ArrayImage
+from meanseg.image import ArrayImage, read_whole
 from meanseg.io.develop import both
 from meanseg.io.options import StrPath
 from meanseg.kernels.scores import expected_information
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples
 
 if TYPE_CHECKING:
-    from meanseg.core.result import Result
+    from meanseg.result import Result
 
 MEASURES = ("ari", "ami", "fmi", "mae", "pri", "vi", "covering")
 LOWER_IS_BETTER = frozenset({"mae", "vi"})
@@ -65,8 +65,8 @@ def score(labels: NDArray[Any], picture: ArrayImage, truths: Sequence[Truth]) ->
 
 def score_file(result: Result, truth_path: StrPath) -> dict[str, float]:
     """The measures of a result against a label picture or a BSDS500 `.mat` file."""
-    truths = read_truths(truth_path, result.picture.shape)
-    return score(result.labels, result.picture, truths).measures()
+    truths = read_truths(truth_path, result.image.shape)
+    return score(np.asarray(result.labels), read_whole(result.image), truths).measures()
 
 
 def _score_pair(labels: NDArray[Any], picture: ArrayImage, truth: Truth) -> Scores:
@@ -76,7 +76,7 @@ def _score_pair(labels: NDArray[Any], picture: ArrayImage, truth: Truth) -> Scor
     table = Contingency.of_numbered(found, true)
     ari, fmi, pri = _pair_scores(table)
     ami, vi = _information_scores(table)
-    mae = _colour_error(table, found, true, samples.values) * Form.of(samples).unit
+    mae = _colour_error(table, found, true, samples.values) * SampleInfo.of(samples).unit
     return Scores(ari, ami, fmi, mae, pri, vi, _covering(table), table.pixels)
 
 

@@ -25,9 +25,9 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, draft: Path | None = None) -> Iterator[Path]:
     """Give a hidden path, of the same suffix, that becomes `path` if the block succeeds."""
-    draft = path.with_name(f".meanseg-{os.urandom(6).hex()}{path.suffix}")
+    draft = draft or path.with_name(f".meanseg-{os.urandom(6).hex()}{path.suffix}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -53,12 +53,12 @@ def check_target(option: str, path: Path, inputs: Iterable[Path]) -> None:
     """
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not (nearest.is_file() if nearest == path else nearest.is_dir()):
-        raise UsageError(f"{option} takes the name of a plain file, which {path} cannot be")
+        raise UsageError(f"`{option}` takes the name of a plain file, which {path} cannot be")
     if path.suffix.lower() in _DATA_SUFFIXES:
-        raise UsageError(f"{option} does not write {path.suffix} files: choose another name")
+        raise UsageError(f"`{option}` does not write {path.suffix} files: choose another name")
     if nearest != path or not path.stat().st_size:
         return
     if any(source.exists() and path.samefile(source) for source in inputs):
-        raise UsageError(f"{option} would overwrite the input {path}: choose another name")
+        raise UsageError(f"`{option}` would overwrite the input {path}: choose another name")
     if looks_like_image(path) and _FIGURE_MARK.encode() not in path.read_bytes():
-        raise UsageError(f"{option} would overwrite the picture {path}: choose another name")
+        raise UsageError(f"`{option}` would overwrite the picture {path}: choose another name")

@@ -78,10 +78,10 @@ def _place(georeference: Sequence[TiffTag], shape: tuple[int, ...]) -> tuple[Any
     import rasterio
 
     from meanseg.io.formats.guard import silence
-    from meanseg.io.write_tiff import write_labels
+    from meanseg.io.write_tiff import write_tiff
 
     file = io.BytesIO()
-    write_labels(file, np.zeros((1, 1), np.uint8), georeference)
+    write_tiff(file, np.zeros((1, 1), np.uint8), georeference)
     with silence(), rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
         crs, transform = dataset.crs, dataset.transform
         if dataset.gcps[0]:

@@ -15,6 +15,7 @@ from meanseg.errors import UsageError
 StrPath = str | os.PathLike[str]
 
 MAX_PIXELS = 500_000_000
+SAVE_KINDS = ("labels", "mean", "overlay", "masks", "npy", "geojson")
 
 _SUFFIXES = (
     "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "

@@ -1,85 +1,115 @@
-"""The files that `--save` can ask for."""
+"""The files that `save` can ask for."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from meanseg.core.result import Result
+from meanseg.blocks import Raster
 from meanseg.errors import OutputError
+from meanseg.image import ArrayImage
 from meanseg.io.png import Png
+from meanseg.measure.display import Colours
 from meanseg.parallel import Executor
+from meanseg.result import Result
 
 Writer = Callable[[Path], object]
+File = tuple[str, Writer]
+"""The end of a file's name, and what writes it."""
 
 MAX_MASKS = 256
+STREAMED_KINDS = ("labels", "mean")
 
 
 def writers(result: Result, kinds: tuple[str, ...], executor: Executor) -> dict[str, Writer]:
     """What writes each file of these kinds, by the end of its name."""
-    labels = result.labels
-    compressed = cache(lambda: Png(labels, executor))
+    outputs = _Outputs(result, executor)
+    return dict(file for kind in kinds for file in getattr(outputs, kind)())
 
-    def mean() -> list[bytes]:
-        if labels.dtype != np.uint8:
-            return Png(result.render(), executor).plain()
-        has_holes = result.picture.valid is not None
-        return compressed().indexed(result.segments.color_table(), transparent_zero=has_holes)
 
-    files: dict[str, Writer] = {}
-    if "labels" in kinds and (result.picture.metadata.georeference or labels.itemsize > 2):
-        files["labels.tif"] = partial(_write_tiff, result)
-    elif "labels" in kinds:
-        files["labels.png"] = _png(lambda: compressed().plain())
-    if "mean" in kinds:
-        files["mean.png"] = _png(mean)
-    if "overlay" in kinds:
-        files["overlay.png"] = _png(lambda: Png(result.overlay(), executor).plain())
-    if "masks" in kinds:
-        files.update(_masks(result, executor))
-    if "npy" in kinds:
-        files["labels.npy"] = partial(_write_npy, result)
-    if "geojson" in kinds:
-        files["geojson"] = partial(_write_geojson, result)
-    return files
+class _Outputs:
+    """A method for each kind, which yields its files."""
+
+    def __init__(self, result: Result, executor: Executor) -> None:
+        self._result, self._executor = result, executor
+        self._is_streamed = not isinstance(result.image, ArrayImage)
+
+    def labels(self) -> Iterator[File]:
+        result = self._result
+        is_placed = self._is_streamed or result.image.metadata.georeference
+        if is_placed or result.labels.dtype.itemsize > 2:
+            yield "labels.tif", self._tiff(lambda: result.labels)
+        else:
+            yield "labels.png", _png(lambda: self._label_png.plain())
+
+    def mean(self) -> Iterator[File]:
+        """Where it can be, the render is the labels' own compressed data under a colour map."""
+        result, colours = self._result, self._result.segments.colour_map()
+        is_mapped = result.labels.dtype == np.uint8
+        render = partial(result.render, threads=self._executor.threads)
+        if self._is_streamed and is_mapped and result.is_solid:
+            yield "mean.tif", self._tiff(lambda: result.labels, colours)
+        elif self._is_streamed:
+            yield "mean.tif", self._tiff(render)
+        elif is_mapped:
+            holes = not result.is_solid
+            yield "mean.png", _png(lambda: self._label_png.indexed(colours, transparent_zero=holes))
+        else:
+            yield "mean.png", self._plain_png(render)
+
+    def overlay(self) -> Iterator[File]:
+        yield "overlay.png", self._plain_png(self._result.overlay)
+
+    def masks(self) -> Iterator[File]:
+        segments, labels = self._result.segments, np.asarray(self._result.labels)
+        if len(segments) > MAX_MASKS:
+            raise OutputError(
+                f"{len(segments):,} segments are too many for `save='masks'`, which writes up to "
+                f"{MAX_MASKS}: absorb the small ones with `min_size`"
+            )
+
+        def mask(label: int) -> Raster:
+            return np.asarray((labels == label) * np.uint8(255))
+
+        for label in segments.labels.tolist():
+            yield f"mask{label:03}.png", self._plain_png(partial(mask, label))
+
+    def npy(self) -> Iterator[File]:
+        def write(path: Path) -> None:
+            with path.open("wb") as file:
+                np.save(file, self._result.labels)
+
+        yield "labels.npy", write
+
+    def geojson(self) -> Iterator[File]:
+        from meanseg.io.geojson import feature_collection
+
+        def write(path: Path) -> None:
+            result = self._result
+            properties = {row["label"]: row for row in result.segments.rows()}
+            place = result.image.metadata.georeference
+            collection = feature_collection(np.asarray(result.labels), properties, place)
+            path.write_text(json.dumps(collection, allow_nan=False))
+
+        yield "geojson", write
+
+    @cached_property
+    def _label_png(self) -> Png:
+        return Png(np.asarray(self._result.labels), self._executor)
+
+    def _plain_png(self, pixels: Callable[[], Raster]) -> Writer:
+        return _png(lambda: Png(np.asarray(pixels()), self._executor).plain())
+
+    def _tiff(self, pixels: Callable[[], Raster], colour_map: Colours | None = None) -> Writer:
+        from meanseg.io.write_tiff import write_tiff
+
+        place = self._result.image.metadata.georeference
+        return lambda path: write_tiff(path, pixels(), place, colour_map)
 
 
 def _png(parts: Callable[[], list[bytes]]) -> Writer:
     return lambda path: path.write_bytes(b"".join(parts()))
-
-
-def _masks(result: Result, executor: Executor) -> Iterator[tuple[str, Writer]]:
-    if len(result.segments) > MAX_MASKS:
-        raise OutputError(
-            f"{len(result.segments):,} segments are too many for --save masks, which writes up to "
-            f"{MAX_MASKS}: absorb the small ones with --min-size"
-        )
-
-    def mask(label: int) -> list[bytes]:
-        return Png((result.labels == label) * np.uint8(255), executor).plain()
-
-    for label in result.segments.labels.tolist():
-        yield f"mask{label:03}.png", _png(partial(mask, label))
-
-
-def _write_tiff(result: Result, path: Path) -> None:
-    from meanseg.io.write_tiff import write_labels
-
-    write_labels(path, result.labels, result.picture.metadata.georeference)
-
-
-def _write_npy(result: Result, path: Path) -> None:
-    with path.open("wb") as file:
-        np.save(file, result.labels)
-
-
-def _write_geojson(result: Result, path: Path) -> None:
-    from meanseg.io.geojson import feature_collection
-
-    properties = {segment.label: segment.as_json() for segment in result.segments}
-    collection = feature_collection(result.labels, properties, result.picture.metadata.georeference)
-    path.write_text(json.dumps(collection, allow_nan=False))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import zlib
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,48 +12,63 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.core.palette import Palette
-from meanseg.core.segments import Segment
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.model import ClassMap, ColourModel, Units
 from meanseg.errors import InputError
 from meanseg.io.files import replacing
 from meanseg.io.options import ReadOptions, StrPath
 from meanseg.kernels.clustering.rows import table_of
-from meanseg.settings import Settings
+from meanseg.measure.table import SegmentTable
+from meanseg.methods import create_method
 
 FORMAT = 1
 _KIND = "meanseg palette"
 
 
-def to_json(palette: Palette) -> dict[str, Any]:
-    """The content of a palette's file."""
-    classes = zip(palette.classes, palette.centres.tolist(), strict=True)
-    table = np.column_stack([palette.cells.keys(), palette.labels])
-    return {
-        "format": FORMAT,
-        "kind": _KIND,
-        "algo": palette.settings.algo,
-        "space": palette.settings.space,
-        "channels": palette.channels,
-        "bands": palette.bands,
-        "range": palette.range,
-        "range_origin": palette.range_origin,
-        "parameters": palette.settings.parameters(),
-        "is_8_bit": palette.is_8_bit,
-        "iterations": palette.iterations,
-        "converged": palette.converged,
-        "classes": [{**segment.as_json(), "centre": centre} for segment, centre in classes],
-        "cells": {"side": palette.side, "table": _pack(table)},
-    }
+def save_palette(palette: ColourModel, path: StrPath, **more: Any) -> None:
+    """Write a palette's file, whole or not at all.
 
+    Parameters
+    ----------
+    palette : Palette
+    path : str or path-like
+    **more
+        Further fields for the file.
 
-def save_palette(palette: Palette, path: StrPath, **more: Any) -> None:
-    """Write a palette's file, whole or not at all, with any `more` fields."""
+    Examples
+    --------
+    >>> import meanseg
+    >>> meanseg.save_palette(meanseg.fit_palette([[[0, 0, 255]]]), "palette.json")
+    >>> meanseg.load_palette("palette.json").classes[0].color
+    '#000000'
+    """
     with replacing(Path(path)) as draft:
         draft.write_text(json.dumps({**to_json(palette), **more}, indent=1, allow_nan=False) + "\n")
 
 
-def load_palette(path: StrPath) -> Palette:
-    """Read a palette's file."""
+def load_palette(path: StrPath) -> ColourModel:
+    """Read a palette that `save_palette` or the command wrote.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Palette
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or is not a sound palette.
+
+    Examples
+    --------
+    >>> import meanseg
+    >>> meanseg.save_palette(meanseg.fit_palette([[[0, 0, 255]]]), "palette.json")
+    >>> meanseg.segment([[250, 3]], palette=meanseg.load_palette("palette.json")).labels.tolist()
+    [[2, 1]]
+    """
     try:
         stored = json.loads(Path(path).read_bytes())
         if stored["kind"] != _KIND:
@@ -65,7 +79,7 @@ def load_palette(path: StrPath) -> Palette:
     except OSError as error:
         cause = error.strerror or str(error)
     except (ValueError, LookupError, TypeError, zlib.error):
-        cause = "it is damaged, or is not a palette made by --shared"
+        cause = "it is damaged, or is not a palette made by `shared`"
     raise InputError(f"cannot read the palette {path}: {cause}")
 
 
@@ -77,48 +91,47 @@ def sources_of(path: Path) -> list[str] | None:
         return None
 
 
-def reading_for(palette: Palette, reading: ReadOptions) -> ReadOptions:
-    """`reading`, with the bands and range that the palette was made with where it has none."""
-    range_ = palette.range if palette.range_origin == "option" else None
-    return replace(reading, bands=reading.bands or palette.bands, range=reading.range or range_)
+def to_json(palette: ColourModel) -> dict[str, Any]:
+    """The content of a palette's file."""
+    class_map = palette.class_map
+    table = np.column_stack([class_map.cells.keys(), class_map.labels])
+    return {
+        "format": FORMAT,
+        "kind": _KIND,
+        "algo": palette.method.name,
+        "space": palette.method.space,
+        **palette.units._asdict(),
+        "parameters": palette.method.parameters,
+        "iterations": palette.iterations,
+        "converged": palette.converged,
+        "classes": palette.classes.with_columns(centre=class_map.centres).rows(),
+        "cells": {"side": class_map.side, "table": _pack(table)},
+    }
 
 
-def _from_json(stored: dict[str, Any]) -> Palette:
-    parameters = dict(stored["parameters"])
-    bandwidth = float(parameters.pop("bandwidth"))
-    settings = replace(Settings.checked(stored["algo"], **parameters), bandwidth=bandwidth)
+def _from_json(stored: dict[str, Any]) -> ColourModel:
+    method = create_method(stored["algo"], **stored["parameters"])
     reading = ReadOptions(bands=stored["bands"], range=stored["range"])
-    classes = tuple(
-        Segment(*map(row.__getitem__, Segment._fields[:5])) for row in stored["classes"]
-    )
+    channels, is_8_bit = int(stored["channels"]), bool(stored["is_8_bit"])
+    units = Units(channels, reading.range, stored["range_origin"], is_8_bit, reading.bands)
+    classes = SegmentTable.from_rows(stored["classes"])
     centres = np.array([row["centre"] for row in stored["classes"]], np.float64, ndmin=2)
     table = _unpack(stored["cells"]["table"], centres.shape[1] + 1)
-    palette = Palette(
-        settings=settings,
-        channels=int(stored["channels"]),
-        bands=reading.bands,
-        range=reading.range,
-        range_origin=stored["range_origin"],
-        is_8_bit=bool(stored["is_8_bit"]),
-        iterations=int(stored["iterations"]),
-        converged=bool(stored["converged"]),
-        classes=classes,
-        centres=centres,
-        side=float(stored["cells"]["side"]),
-        cells=table_of(np.ascontiguousarray(table[:, :-1])),
-        labels=table[:, -1].astype(np.min_scalar_type(len(classes))),
-    )
+    cells, labels = table_of(np.ascontiguousarray(table[:, :-1])), table[:, -1]
+    side = float(stored["cells"]["side"])
     # The kernels trust these, so a file that breaks one must not reach them.
     is_sound = (
-        centres.shape == (len(palette.legend), spaces.axes(settings.space, palette.channels))
+        centres.shape == (len(classes), spaces.axes(method.space, channels))
         and np.isfinite(centres).all()
-        and 1 <= table[:, -1].min() <= table[:, -1].max() <= len(classes) == len(centres)
-        and palette.cells.count == len(table)
-        and palette.side > 0
+        and 1 <= labels.min() <= labels.max() <= len(classes)
+        and cells.count == len(table)
+        and side > 0
     )
-    if not is_sound:
+    if not (is_sound and isinstance(method, ColourMethod)):
         raise ValueError
-    return palette
+    class_map = ClassMap(side, cells, labels.astype(np.min_scalar_type(len(classes))), centres)
+    iterations, converged = int(stored["iterations"]), bool(stored["converged"])
+    return ColourModel(method, classes, iterations, converged, units, class_map)
 
 
 def _pack(table: NDArray[np.int64]) -> str:

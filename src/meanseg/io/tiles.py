@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from meanseg.blocks import TILE
 from meanseg.errors import InputError
 from meanseg.image import ArrayImage, Metadata, Range, Window, windows_of
 from meanseg.io.develop import develop, restricted
@@ -21,7 +22,6 @@ from meanseg.io.formats.planes import Raster
 from meanseg.io.masks import MaskRule, check_same_size
 from meanseg.io.options import ReadOptions, StrPath
 from meanseg.io.read import PLAIN, is_path, mask_page, naming_mask
-from meanseg.io.write_tiff import TILE
 
 WINDOW_PIXELS = 1 << 22
 WINDOW_BYTES = 1 << 24

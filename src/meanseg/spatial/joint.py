@@ -8,19 +8,21 @@ meet go on as one. docs/joint.md has the full definition.
 from __future__ import annotations
 
 import threading
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.clustering.protocol import Split
+from meanseg.clustering.base import MeanShiftMethod
 from meanseg.errors import InputError
 from meanseg.image import ArrayImage
 from meanseg.kernels.spatial import joint as kernels
 from meanseg.kernels.spatial.components import connect, outline
+from meanseg.options import COUNT, Auto, Interval, option
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
+from meanseg.spatial.base import Partition, SpatialMethod
 
 Levels = NDArray[np.signedinteger[Any]]
 
@@ -31,36 +33,52 @@ _SAMPLES_PER_JOB = 2**24
 """The size of a job's first windows together: a few hundredths of a second of climbing."""
 
 
-def split(picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
-    """The connected pieces of pixels that climb to like colours."""
-    valid = np.ones(picture.shape, bool) if picture.valid is None else picture.valid
-    modes, steps = _find_modes(picture, valid, settings, executor)
-    walls = kernels.walls(modes)
-    del modes
-    executor.progress(1)
-    pieces, owners = connect(valid.view(np.uint8), walls)
-    pieces = _number_outwards(pieces, len(owners) - 1)
-    return Split(pieces, min(steps, settings.max_iter), steps <= settings.max_iter)
+@dataclass(frozen=True, kw_only=True)
+class JointMeanShift(MeanShiftMethod, SpatialMethod):
+    """The window is a disc of radius `spatial` in the image, and a ball in colour."""
+
+    name = "joint"
+    widening = 1.3
+
+    spatial: float = option(10.0, Interval(1, 1000))
+    min_size: int | Auto | None = option("auto", COUNT._replace(auto=True))
+
+    def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
+        method = super().with_bandwidth(bandwidth, pixels, whole=whole)
+        if self.min_size != "auto":
+            return method
+        return replace(method, min_size=max(1, min(100, pixels // 500)))
+
+    def partition(self, image: ArrayImage, executor: Executor) -> Partition:
+        """The connected regions of pixels that climb to like colours."""
+        valid = np.ones(image.shape, bool) if image.valid is None else image.valid
+        modes, steps = _find_modes(image, valid, self, executor)
+        walls = kernels.walls(modes)
+        del modes
+        executor.progress(1)
+        regions, owners = connect(valid.view(np.uint8), walls)
+        regions = _number_outwards(regions, len(owners) - 1)
+        return Partition(regions, min(steps, self.max_iter), steps <= self.max_iter)
 
 
-def _number_outwards(pieces: NDArray[np.int32], count: int) -> NDArray[np.int32]:
-    """Renumber from the picture's centre. Numbers settle the last ties when small pieces are
+def _number_outwards(regions: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """Renumber from the picture's centre. Numbers settle the last ties when small regions are
     absorbed, and in scan order they would let a flip change the result."""
-    moments = outline(pieces, count)[0][1:]
-    sizes, corner = moments[:, :1], np.array(pieces.shape[::-1]) - 1
+    moments = outline(regions, count)[0][1:]
+    sizes, corner = moments[:, :1], np.array(regions.shape[::-1]) - 1
     offsets = (2 * moments[:, 1:] - sizes * corner) / sizes
     numbers = np.zeros(count + 1, np.int32)
     numbers[1 + np.argsort((offsets**2).sum(axis=1))] = np.arange(1, count + 1)
-    return numbers[pieces]
+    return numbers[regions]
 
 
 def _find_modes(
-    picture: ArrayImage, valid: NDArray[np.bool_], settings: Settings, executor: Executor
+    image: ArrayImage, valid: NDArray[np.bool_], method: JointMeanShift, executor: Executor
 ) -> tuple[Levels, int]:
     """The H x W x bands levels of the modes, and the kernel's count of the most steps taken."""
-    disc = _disc(settings.spatial, picture.shape)
-    planes, within = _planes(picture, valid, disc, settings, executor)
-    modes = np.zeros((*picture.shape, planes.shape[1]), planes.dtype)
+    disc = _disc(method.spatial, image.shape)
+    planes, within = _planes(image, valid, disc, method, executor)
+    modes = np.zeros((*image.shape, planes.shape[1]), planes.dtype)
     share = max(1, _SAMPLES_PER_JOB // (max(len(disc), 100) * max(planes.shape[1], 3)))
     own = threading.local()
 
@@ -69,7 +87,7 @@ def _find_modes(
             own.climber = kernels.Climber(planes, disc)
         span = first, min(first + share, valid.size)
         return kernels.climb(
-            own.climber, within, valid.view(np.uint8), modes, *span, settings.max_iter
+            own.climber, within, valid.view(np.uint8), modes, *span, method.max_iter
         )
 
     jobs, longest = range(0, valid.size, share), 0
@@ -87,52 +105,52 @@ def _disc(radius: float, shape: tuple[int, int]) -> NDArray[np.int64]:
 
 
 def _planes(
-    picture: ArrayImage,
+    image: ArrayImage,
     valid: NDArray[np.bool_],
     disc: NDArray[np.int64],
-    settings: Settings,
+    method: JointMeanShift,
     executor: Executor,
 ) -> tuple[Levels, Levels]:
-    """Rows x bands x columns of levels with margins for `disc`, and the part that is the picture.
+    """Rows x bands x columns of levels with margins for `disc`, and the part that is the image.
 
     Margins and masked pixels lie far below every level. The type is the smallest in which any two
     of the values can be subtracted.
     """
-    (height, width), (top, left) = picture.shape, disc.max(axis=0)
+    (height, width), (top, left) = image.shape, disc.max(axis=0)
     # Counting from any one pixel's level keeps the numbers small, and changes no difference.
-    stand_in = picture.pixels.reshape(-1, picture.channels)[[valid.argmax()]]
-    zero = _levels(stand_in, picture, settings)
+    stand_in = image.pixels.reshape(-1, image.channels)[[valid.argmax()]]
+    zero = _levels(stand_in, image, method)
     shape = height + 2 * top, zero.size, width + 2 * left + kernels.RUN
-    step = max(1, _SAMPLES_PER_CHUNK // (width * picture.channels))
+    step = max(1, _SAMPLES_PER_CHUNK // (width * image.channels))
     for dtype in (np.int16, np.int32):
         absent = np.iinfo(dtype).min // 2
         planes = np.full(shape, absent, dtype)
         within = planes[top : top + height, :, left : left + width]
         for rows in (slice(y, y + step) for y in range(0, height, step)):
             executor.progress(0)
-            samples, taking_part = picture.pixels[rows], valid[rows, None]
-            if picture.valid is not None:
+            samples, taking_part = image.pixels[rows], valid[rows, None]
+            if image.valid is not None:
                 samples = np.where(valid[rows, :, None], samples, stand_in)
-            levels = _levels(samples, picture, settings, zero)
+            levels = _levels(samples, image, method, zero)
             if not max(-levels.min(), levels.max()) < -absent - 2 * kernels.LEVELS:
                 break
             np.copyto(within[rows], levels, "unsafe", where=taking_part)
         else:
             return planes, within
     raise InputError(
-        f"a bandwidth of {settings.bandwidth:g} is too small for values that lie this far apart: "
-        "give a larger --bandwidth, or mask the outliers"
+        f"a bandwidth of {method.bandwidth:g} is too small for values that lie this far apart: "
+        "give a larger `bandwidth`, or mask the outliers"
     )
 
 
 def _levels(
-    samples: NDArray[Any], picture: ArrayImage, settings: Settings, zero: NDArray[Any] | int = 0
+    samples: NDArray[Any], image: ArrayImage, method: JointMeanShift, zero: NDArray[Any] | int = 0
 ) -> NDArray[np.float64]:
     """Rows x columns x channels of samples as rows x bands x columns of levels above `zero`."""
-    colours = spaces.convert(samples.reshape(-1, picture.channels), settings.space, picture.range)
+    colours = spaces.convert(samples.reshape(-1, image.channels), method.space, image.range)
     levels = colours.reshape(len(samples), -1, colours.shape[1]).transpose(0, 2, 1).copy()
     with np.errstate(over="ignore", invalid="ignore"):  # The caller refuses what is not finite.
-        levels *= kernels.LEVELS / settings.bandwidth
+        levels *= kernels.LEVELS / float(method.bandwidth)
         levels += _SLACK
         np.rint(levels, out=levels)
         levels -= zero

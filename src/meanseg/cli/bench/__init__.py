@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from meanseg.cli import options
+from meanseg.cli.console import flag
 from meanseg.errors import UsageError
 from meanseg.evaluation.bench.contenders import NAMES, PRESETS, SWEEPS, line_up
-from meanseg.settings import flag
 
 EXAMPLES = options.examples(
     "meanseg bench",

@@ -29,7 +29,7 @@ class Output:
         """Refuse, before a long run, files that must not or cannot be written."""
         if self.csv and self.report and self.csv.resolve() == self.report.resolve():
             raise UsageError("--csv and --report name the same file")
-        for option, path in (("--csv", self.csv), ("--report", self.report)):
+        for option, path in (("csv", self.csv), ("report", self.report)):
             if path:
                 check_target(option, path, inputs)
 

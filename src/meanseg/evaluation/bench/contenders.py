@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from meanseg.errors import UsageError
 from meanseg.evaluation.bench.baselines import BASELINES, keywords
-from meanseg.methods import METHODS
-from meanseg.settings import FOR_ALL, RIVALS, Settings, check_one_h, check_taken, flag
+from meanseg.methods import METHODS, check_one_h, check_taken, create_method, method_class
+from meanseg.options import Method
 
 Options = Mapping[str, Any]
 
@@ -29,7 +29,7 @@ MAX_CONTENDERS = 1000
 _USUAL = tuple(name for name in NAMES if name not in ("meanshift", "gms"))
 _PARKS_METHODS = (*BASELINES, "meanshift", "mspp", "alpha")
 _PARKS_OPTIONS = {"bandwidth": 30, "tol": 20}
-_DISPLACES = dict(RIVALS) | {other: one for one, other in RIVALS}
+_DISPLACES = {"h": "bandwidth", "bandwidth": "h", "k": "detail", "detail": "k"}
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Contender:
         return _spelled(self.entry, self.swept)
 
     @property
-    def settings(self) -> Settings:
+    def method(self) -> Method:
         """For one of meanseg's methods."""
-        return Settings.checked(self.algo, **self.options)
+        return create_method(self.algo, **self.options)
 
 
 class _Entry(NamedTuple):
@@ -72,7 +72,7 @@ class _Entry(NamedTuple):
     def takes(self, option: str) -> bool:
         if self.algo in BASELINES:
             return option in BASELINES[self.algo]
-        return option in METHODS[self.algo].options | FOR_ALL
+        return option in method_class(self.algo).options()
 
     def open_to(self, options: Options) -> dict[str, Any]:
         """Those of `options` that the method takes, and that its own settings leave open."""
@@ -110,10 +110,9 @@ def _contender(entry: _Entry, swept: Options, shared: Options, preset: str | Non
         options = keywords(entry.algo, options, stock=bool(preset))
     else:
         options |= _under(entry.open_to(shared), options)
-        if preset and METHODS[entry.algo].family != "spatial":
+        if preset and entry.takes("k") and entry.takes("bandwidth"):
             options |= _under(entry.open_to(_PARKS_OPTIONS), options)
-        _check_switch(options.get("connected", False))
-        Settings.checked(entry.algo, **options)
+        create_method(entry.algo, **options)
     return Contender(entry.algo, _spelled(entry.algo, entry.own), swept, options)
 
 
@@ -121,11 +120,6 @@ def _under(weak: Options, strong: Options) -> dict[str, Any]:
     """What is left of `weak` where `strong` decides."""
     decided = {*strong, *map(_DISPLACES.get, strong)}
     return {name: value for name, value in weak.items() if name not in decided}
-
-
-def _check_switch(connected: object) -> None:
-    if not isinstance(connected, bool):
-        raise UsageError(f"connected must be true or false, not {connected!r}")
 
 
 def _check_use(entries: Sequence[_Entry], shared: Options, swept: Options) -> None:
@@ -137,7 +131,7 @@ def _check_use(entries: Sequence[_Entry], shared: Options, swept: Options) -> No
     check_taken(shared, [entry.algo for entry in ours])
     for name in shared:
         if name not in _under(shared, swept):
-            raise UsageError(f"give {flag(name)} or a --sweep that sets it, not both")
+            raise UsageError(f"give `{name}` or a --sweep that sets it, not both")
     if any("algo" in entry.own for entry in entries):
         raise UsageError("algo is not a setting: give another --algo")
     check_one_h(entry.algo for entry in ours if "h" in entry.open_to({**shared, **swept}))

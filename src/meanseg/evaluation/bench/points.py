@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from meanseg.api import cluster
-from meanseg.clustering.protocol import Points
+from meanseg.clustering.ball_method import BallMethod
+from meanseg.clustering.base import Points
 from meanseg.evaluation.bench.sheets import Cell, Sheet, rounded
 from meanseg.evaluation.contingency import Contingency, Counts
+from meanseg.methods import create_method
 from meanseg.parallel import Executor, Progress
-from meanseg.settings import Settings
 
 SETS = 100
 MODES = range(10, 101, 10)
@@ -88,16 +89,17 @@ def mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Counts]:
     return points[order], truth[order]
 
 
-def settings_for(algo: str) -> Settings:
-    """The resolved settings with which a ball method climbs a `mixture`."""
-    return Settings.checked(algo, bandwidth=_BANDWIDTH).resolved(_POINTS, 0, whole_h=False)
+def method_for(algo: str) -> BallMethod:
+    """A ball method, resolved for a `mixture`."""
+    method = create_method(algo)
+    assert isinstance(method, BallMethod)
+    return method.with_bandwidth(_BANDWIDTH, _POINTS)
 
 
 def _climb(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
-    settings = settings_for(algo)
-    method, weights = settings.method.load(), np.ones(len(points), np.int64)
+    method, weights = method_for(algo), np.ones(len(points), np.int64)
     start = perf_counter()
-    found = method.find_modes(points, weights, settings, Executor())
+    found = method.find_modes(points, weights, Executor())
     seconds = perf_counter() - start
     return len(found.modes), found.iterations, seconds, Contingency.of(found.classes, truth).agrees
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import ceil
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -12,10 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.core.engine import segment_picture
-from meanseg.core.form import Form
-from meanseg.core.result import Result
-from meanseg.core.source import Samples
+from meanseg import pipeline
 from meanseg.errors import InputError
 from meanseg.evaluation.bench.baselines import BASELINES
 from meanseg.evaluation.bench.contenders import Contender
@@ -24,8 +20,11 @@ from meanseg.evaluation.bench.scenes import Scene
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.scores import Scores, score
 from meanseg.image import ArrayImage
+from meanseg.options import Method
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
+from meanseg.result import Result
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples
 
 
 class Run(NamedTuple):
@@ -78,23 +77,25 @@ class Runner:
 
     def __init__(self, picture: ArrayImage, executor: Executor) -> None:
         self._picture, self._executor = picture, executor
-        self._last: tuple[Settings, Result, float] | None = None
+        self._last: tuple[object, Result, float] | None = None
 
     def run(self, contender: Contender) -> Run:
         if contender.algo in BASELINES:
             return self._baseline(contender)
-        result, seconds = self._ours(contender.settings)
-        return Run(result.labels, seconds, result.iterations, len(result.segments))
+        result, seconds = self._ours(contender.method)
+        return Run(np.asarray(result.labels), seconds, result.iterations, len(result.segments))
 
-    def _ours(self, settings: Settings) -> tuple[Result, float]:
+    def _ours(self, method: Method) -> tuple[Result, float]:
         """A further cut is given the time of the whole run that built its tree."""
-        tree = replace(settings, detail=0, k=None)
-        if self._last and self._last[0] == tree and self._last[1].recut:
+        others = method.parameters
+        cut = {name: others.pop(name, None) for name in ("detail", "k")}
+        tree = method.name, others
+        if self._last and self._last[0] == tree and self._last[1].tree:
             _, built, seconds = self._last
-            return built.cut(detail=None if settings.k else settings.detail, k=settings.k), seconds
+            return built.cut(**cut), seconds
         self._last = None
         start = perf_counter()
-        result = segment_picture(self._picture, settings, self._executor)
+        result = pipeline.segment(self._picture, method, self._executor)
         self._last = tree, result, perf_counter() - start
         return self._last[1:]
 
@@ -119,7 +120,7 @@ class Runner:
 
 def as_rgb(picture: ArrayImage) -> NDArray[np.float64]:
     """H x W x 3 from 0 to 1, as scikit-image wants: the first bands, black where masked."""
-    form = Form.of(Samples.of(picture))
+    form = SampleInfo.of(Samples.of(picture))
     low, high = form.range or (form.low, form.high)
     bands = picture.pixels.take(np.arange(3) % picture.channels, axis=2).astype(float)
     colours: NDArray[np.float64] = ((bands - low) / (high - low or 1)).clip(0, 1)

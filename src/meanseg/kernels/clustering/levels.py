@@ -203,7 +203,7 @@ def count_places(
     return found[:rows, None], counts[found[:rows], None].astype(np.int64)
 
 
-def paint(
+def look_up(
     samples: cython.const[uint8_t][:, ::1],
     places: cython.const[uint32_t][:, ::1],
     table: label_t[::1],

@@ -2,37 +2,64 @@
 
 `view` makes 8-bit RGB of any picture and `sizing` bounds its size. `graph` finds superpixels and
 measures them, with the textons of `colours`. `costs` merges them, by the constants in
-`weights`, and `tree` keeps the merges so that any number of regions can be cut from them.
+`weights`, into a hierarchy from which any number of regions can be cut.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
-from meanseg.clustering.protocol import Split
+from meanseg.errors import UsageError
 from meanseg.image import ArrayImage
+from meanseg.options import COUNT, Interval, option
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import SampleSource
+from meanseg.spatial.base import Partition, SpatialMethod
+from meanseg.spatial.hierarchy import Hierarchy
 from meanseg.spatial.regions import sizing
 from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
-from meanseg.spatial.regions.tree import Tree
 from meanseg.spatial.regions.view import Mask, Rgb, as_rgb
 from meanseg.spatial.regions.weights import FITTED
 
+_NATURAL = 0.5
 
-def split(picture: ArrayImage, settings: Settings, executor: Executor) -> Split:
-    """Find the superpixels and all their merges; the settings only matter to a cut."""
-    rgb, valid, margins = _cropped(as_rgb(picture, executor), picture.valid)
-    small, small_valid = sizing.shrink(rgb, valid, executor)
-    superpixels, graph, steps = analyse(small, small_valid)
-    if small.shape == rgb.shape:
-        tree = Tree.of(len(graph.moments), *FITTED.merge(graph))
-    else:
-        placed = sizing.place(superpixels, small, rgb, valid, executor)
-        superpixels, tree = placed.superpixels, _placed_tree(graph, placed)
-    if superpixels.shape != picture.shape:
-        superpixels = np.pad(superpixels, margins)
-    return Split(superpixels, steps, True, tree.cut)
+
+@dataclass(frozen=True, kw_only=True)
+class Regions(SpatialMethod):
+    """The hierarchy is cut at `k` regions, or at a `detail` from 0 to 1."""
+
+    name = "regions"
+
+    detail: float | None = option(None, Interval(0, 1))
+    k: int | None = option(None, COUNT)
+
+    def check(self) -> None:
+        if self.k and self.detail is not None:
+            raise UsageError("give `k` or `detail`, not both")
+
+    def resolved(self, source: SampleSource, info: SampleInfo) -> Self:
+        return replace(self, detail=_NATURAL) if not self.k and self.detail is None else self
+
+    def region_count(self, hierarchy: Hierarchy) -> int:
+        return self.k or hierarchy.count_at(_NATURAL if self.detail is None else self.detail)
+
+    def partition(self, image: ArrayImage, executor: Executor) -> Partition:
+        """Find the superpixels and all their merges; the options only matter to a cut."""
+        rgb, valid, margins = _cropped(as_rgb(image, executor), image.valid)
+        small, small_valid = sizing.shrink(rgb, valid, executor)
+        superpixels, graph, steps = analyse(small, small_valid)
+        if small.shape == rgb.shape:
+            hierarchy = Hierarchy.of(len(graph.moments), *FITTED.merge(graph))
+        else:
+            placed = sizing.place(superpixels, small, rgb, valid, executor)
+            superpixels, hierarchy = placed.superpixels, _placed_hierarchy(graph, placed)
+        if superpixels.shape != image.shape:
+            superpixels = np.pad(superpixels, margins)
+        return Partition(superpixels, steps, True, hierarchy)
 
 
 def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple[int, int]]]:
@@ -46,7 +73,7 @@ def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple
     return np.ascontiguousarray(rgb[box]), np.ascontiguousarray(valid[box]), margins
 
 
-def _placed_tree(graph: SuperpixelGraph, placed: sizing.Placed) -> Tree:
+def _placed_hierarchy(graph: SuperpixelGraph, placed: sizing.Placed) -> Hierarchy:
     """Merge by what was measured small, but only superpixels that touch at full size."""
     # A mask can leave any number of islands. They never merge, so they stay out of the graph.
     linked, numbers = np.unique(placed.ends, return_inverse=True)
@@ -54,4 +81,4 @@ def _placed_tree(graph: SuperpixelGraph, placed: sizing.Placed) -> Tree:
     merges, heights = FITTED.merge(
         graph.subdivided(placed.sources[linked], placed.areas[linked], ends)
     )
-    return Tree.of(len(placed.sources), linked[merges], heights)
+    return Hierarchy.of(len(placed.sources), linked[merges], heights)

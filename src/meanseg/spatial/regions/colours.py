@@ -12,10 +12,9 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.clustering import grid
+from meanseg.clustering.grid import MeanShiftPP
 from meanseg.kernels.spatial import region_colours
 from meanseg.parallel import Executor
-from meanseg.settings import Settings
 from meanseg.spatial.regions.view import Mask, sample_places
 
 Table = NDArray[np.float32]
@@ -27,7 +26,7 @@ TEXTONS = COLOURS * GRADES
 
 _SAMPLE = 4000
 # A few steps draw the sample into modes. More would drain the even slopes of skies and shadows.
-_CLIMB = Settings("mspp", h=3.0, kappa=0.0, tol=1e-3, max_iter=5)
+_CLIMB = MeanShiftPP(h=3.0, tol=1e-3, max_iter=5)
 _PRIOR = 0.02
 """The count that every pair of textons starts with."""
 
@@ -47,7 +46,7 @@ class Textons:
         """For 3 x H x W colours, and their roughness at half that size."""
         rows, columns = np.divmod(sample_places(valid, valid.size, _SAMPLE), valid.shape[1])
         points = np.ascontiguousarray(lab[:, rows, columns].T, np.float64)
-        climb = grid.find_modes(points, np.ones(len(points), np.int64), _CLIMB, Executor())
+        climb = _CLIMB.cluster(points, np.ones(len(points), np.int64), Executor())
         picks = region_colours.farthest_points(climb.modes, np.bincount(climb.classes), COLOURS)
         modes = np.ascontiguousarray(climb.modes[picks].T, np.float32)
         ranked = np.sort(roughness[rows // 2, columns // 2])

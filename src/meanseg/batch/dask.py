@@ -23,16 +23,13 @@ _AHEAD_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
-class Cluster:
-    """A `Pool` of Dask workers. Work that a dying worker takes with it is done again elsewhere."""
+class DaskCluster:
+    """A `Cluster` of Dask workers. What a dying worker takes with it is done again elsewhere."""
 
     client: Any
     address: str
 
-    def map(
-        self, work: Callable[[T], R], items: Iterable[T], load: Callable[[T], float] | None = None
-    ) -> Iterator[R]:
-        """`load` is not used: Dask's workers look after their own memory."""
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
@@ -68,7 +65,7 @@ class _Watched:
     """A future that does not wait for ever once the last worker is gone."""
 
     future: Any
-    cluster: Cluster
+    cluster: DaskCluster
 
     def result(self) -> Any:
         while True:
@@ -85,12 +82,12 @@ def _call(work: Callable[[T], R], item: bytes) -> R:
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Cluster]:
+def connect(address: str) -> Iterator[DaskCluster]:
     """Reach a scheduler that has workers with this version of meanseg, or say why not."""
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError(needs_extra("--scheduler", "dask")) from None
+        raise UsageError(needs_extra("`scheduler`", "dask")) from None
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")
@@ -102,7 +99,7 @@ def connect(address: str) -> Iterator[Cluster]:
             "and give its address, such as tcp://HOST:8786"
         ) from error
     with client:
-        cluster = Cluster(client, address)
+        cluster = DaskCluster(client, address)
         cluster.wait_for_a_worker()
         _check_versions(client)
         yield cluster

@@ -12,17 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.core.source import Samples, Source
 from meanseg.errors import InputError, NoValidPixel
-from meanseg.image import Range
+from meanseg.image import Image, Range
+from meanseg.samples import Samples, SampleSource
+
+COMPACT_BYTES = 3
+"""Pixels of up to this size have few enough distinct colours to keep them all."""
 
 _LARGEST_SAMPLE = 1e100
 _COARSEST_EXPONENT = -20
 
 
 @dataclass(frozen=True)
-class Form:
-    """Forms add: the sum describes the parts together, once they are made to `conform`."""
+class SampleInfo:
+    """The type, units and extent of samples. These add: the sum describes the parts
+    together, once they are made to `conform`.
+    """
 
     dtype: np.dtype[Any]
     channels: int
@@ -34,7 +39,7 @@ class Form:
     """Bounds on the samples: the type's for bytes, else the least and greatest met."""
 
     @classmethod
-    def of(cls, samples: Samples) -> Form:
+    def of(cls, samples: Samples) -> SampleInfo:
         values = samples.values
         if values.dtype == np.uint8:
             low, high = spaces.BYTE_RANGE
@@ -42,46 +47,56 @@ class Form:
             low, high = float(values.min()), float(values.max())
         else:
             low, high = math.inf, -math.inf
-        form = cls(values.dtype, values.shape[1], samples.range, len(values), low, high)
-        if len(values) and max(-low, high, 1) * max(form.unit, 1) > _LARGEST_SAMPLE:
+        info = cls(values.dtype, values.shape[1], samples.range, len(values), low, high)
+        if len(values) and max(-low, high, 1) * max(info.unit, 1) > _LARGEST_SAMPLE:
             raise InputError(
                 f"values beyond ±{_LARGEST_SAMPLE:g}, as they are or scaled, are too large"
             )
-        return form
+        return info
 
     @classmethod
-    def of_all(cls, source: Source) -> Form:
-        forms = [form for form in source.map(cls.of) if form.pixels]
-        if not forms:
+    def of_all(cls, source: SampleSource) -> SampleInfo:
+        infos = [info for info in source.map(cls.of) if info.pixels]
+        if not infos:
             raise NoValidPixel("the picture has no valid pixel")
-        return reduce(add, forms)
+        return reduce(add, infos)
 
-    def __add__(self, other: Form) -> Form:
+    @classmethod
+    def of_image(cls, image: Image, source: SampleSource) -> SampleInfo:
+        """Bytes that all take part are known from the header, without a pass over `source`."""
+        if image.dtype == np.uint8 and image.is_solid:
+            pixels = math.prod(image.shape)
+            return cls(image.dtype, image.channels, image.range, pixels, *spaces.BYTE_RANGE)
+        return cls.of_all(source)
+
+    def __add__(self, other: SampleInfo) -> SampleInfo:
         fewer, channels = sorted((self.channels, other.channels))
         if fewer != channels and (fewer, channels) != (1, 3):
             raise InputError(
                 f"pictures of {fewer} and of {channels} bands cannot share a palette: "
-                "pick the same bands from each with --bands"
+                "pick the same bands from each with `bands`"
             )
         pixels = self.pixels + other.pixels
         if self.declared != other.declared:
             if not (self.range and other.range):
-                raise InputError("pictures in different units cannot share a palette: give --range")
-            return Form(np.dtype(float), channels, spaces.BYTE_RANGE, pixels, *spaces.BYTE_RANGE)
+                raise InputError("pictures in different units cannot share a palette: give `range`")
+            return SampleInfo(
+                np.dtype(float), channels, spaces.BYTE_RANGE, pixels, *spaces.BYTE_RANGE
+            )
         dtype = np.promote_types(self.dtype, other.dtype)
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Form(dtype, channels, self.declared, pixels, low, high)
+        return SampleInfo(dtype, channels, self.declared, pixels, low, high)
 
-    def is_like(self, other: Form) -> bool:
-        """Whether samples of both forms can be painted alike, as they are."""
+    def is_like(self, other: SampleInfo) -> bool:
+        """Whether samples of both kinds can be labelled alike, as they are."""
         same_type = (self.dtype, self.channels) == (other.dtype, other.channels)
         return same_type and self.declared == other.declared
 
     def conform(self, samples: Samples) -> Samples:
-        """One of the parts that add up to this form, in its type, channels and units."""
+        """One of the parts that add up to this, in its type, channels and units."""
         values = samples.values
         if samples.range != self.declared:
-            values = spaces.convert(values, "rgb", Form.of(samples).range)
+            values = spaces.convert(values, "rgb", SampleInfo.of(samples).range)
         if values.shape[1] != self.channels:
             values = values.repeat(self.channels, axis=1)
         return Samples(values.astype(self.dtype, copy=False), self.declared)
@@ -109,8 +124,7 @@ class Form:
 
     @property
     def is_compact(self) -> bool:
-        """Whether there can be no more than 2**24 distinct colours."""
-        return self.pixel_bytes <= 3
+        return self.pixel_bytes <= COMPACT_BYTES
 
     @property
     def quanta(self) -> list[float]:

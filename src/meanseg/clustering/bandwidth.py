@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.core.form import Form
-from meanseg.core.source import Samples, Source
 from meanseg.kernels.clustering import levels, points
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples, SampleSource
 
 BANDWIDTH_PER_SIGMA = 0.35
 LEAST_STEPS = 3
@@ -22,24 +22,24 @@ _BINS = np.arange(256.0)
 
 
 @dataclass(frozen=True)
-class Survey:
+class ChannelHistograms:
     """256 bins a channel: one a level for 8-bit data, else over the channel's span."""
 
     counts: NDArray[np.int64]
     widths: NDArray[np.float64]
 
     @classmethod
-    def of(cls, source: Source, form: Form, space: str = "rgb") -> Survey:
-        axes = spaces.axes(space, form.channels)
-        if form.dtype == np.uint8 and space == "rgb":
-            return cls(np.add.reduce([*source.map(_count_levels)]), np.array([form.unit]))
-        if form.is_plain_bytes and space != "lab":
+    def of(cls, source: SampleSource, info: SampleInfo, space: str = "rgb") -> ChannelHistograms:
+        axes = spaces.axes(space, info.channels)
+        if info.dtype == np.uint8 and space == "rgb":
+            return cls(np.add.reduce([*source.map(_count_levels)]), np.array([info.unit]))
+        if info.is_plain_bytes and space != "lab":
             low, widths = np.zeros(axes), np.ones(axes)
         else:
-            limits = np.concatenate([*source.map(partial(_spans, form, space))], axis=None)
+            limits = np.concatenate([*source.map(partial(_spans, info, space))], axis=None)
             low, high = points.span(limits.reshape(-1, axes))
             widths = (high - low) / 256
-        counts = sum(source.map(partial(_count_bins, form, space, low, widths)))
+        counts = sum(source.map(partial(_count_bins, info, space, low, widths)))
         return cls(np.asarray(counts), widths)
 
     @property
@@ -66,11 +66,11 @@ class Survey:
         """Park's advice: overshoot less where the histograms have no clear peaks."""
         return 0.5 if self.wide_flat else 1.0
 
-    def bandwidth(self, form: Form) -> float:
+    def bandwidth(self, info: SampleInfo) -> float:
         """The automatic bandwidth; never 0."""
-        least = 0 if form.dtype.kind == "f" else LEAST_STEPS * form.unit
-        # Identical points form one class at any bandwidth, so it need only suit their size.
-        return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -form.low, form.high)
+        least = 0 if info.dtype.kind == "f" else LEAST_STEPS * info.unit
+        # Identical points info one class at any bandwidth, so it need only suit their size.
+        return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -info.low, info.high)
 
 
 def _count_levels(samples: Samples) -> NDArray[np.int64]:
@@ -83,14 +83,18 @@ def _count_levels(samples: Samples) -> NDArray[np.int64]:
     return counts
 
 
-def _spans(form: Form, space: str, samples: Samples) -> NDArray[np.float64]:
-    return np.array([points.span(form.convert(chunk.values, space)) for chunk in samples.chunks()])
+def _spans(info: SampleInfo, space: str, samples: Samples) -> NDArray[np.float64]:
+    return np.array([points.span(info.convert(chunk.values, space)) for chunk in samples.chunks()])
 
 
 def _count_bins(
-    form: Form, space: str, low: NDArray[np.float64], widths: NDArray[np.float64], samples: Samples
+    info: SampleInfo,
+    space: str,
+    low: NDArray[np.float64],
+    widths: NDArray[np.float64],
+    samples: Samples,
 ) -> NDArray[np.int64]:
     counts = np.zeros((len(low), 256), np.int64)
     for chunk in samples.chunks():
-        counts += points.histogram(form.convert(chunk.values, space), chunk.weights, low, widths)
+        counts += points.histogram(info.convert(chunk.values, space), chunk.weights, low, widths)
     return counts

@@ -1,0 +1,143 @@
+"""Arrays that are made block by block, and need not fit in memory."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from meanseg.image import Window, windows_of
+from meanseg.parallel import Executor
+
+T = TypeVar("T")
+
+TILE = 256
+"""The side of a tile. Blocks start on multiples of it."""
+_BYTES_IN_MEMORY = 2**22
+
+
+class TiledArray:
+    """An H x W or H x W x C array, kept as Deflate tiles in a temporary file.
+
+    ``array[top:bottom, left:right]`` reads a part, and ``numpy.asarray(array)`` the whole.
+
+    Attributes
+    ----------
+    shape : tuple of int
+    dtype : numpy.dtype
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        blocks: Iterable[tuple[Window, Iterable[bytes]]] = (),
+    ) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._spans = np.zeros((-(-shape[0] // TILE), -(-shape[1] // TILE), 2), np.int64)
+        for window, tiles in blocks:
+            self.store(window, tiles)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        whole = Window(0, 0, *self.shape[:2])
+        return TiledArray, (self.shape, self.dtype, [(whole, list(self.tiles()))])
+
+    def store(self, window: Window, tiles: Iterable[bytes]) -> None:
+        """Add what `compress` made of a block."""
+        with self._lock:
+            self._file.seek(0, 2)
+            for place, tile in zip(_tiles_under(window), tiles, strict=True):
+                self._spans[place] = self._file.tell(), self._file.write(tile)
+
+    def tiles(self) -> Iterator[bytes]:
+        """The compressed tiles, row by row, as a TIFF holds them."""
+        return map(self._tile, np.ndindex(self._spans.shape[:2]))
+
+    def __getitem__(self, slices: tuple[slice, slice]) -> NDArray[Any]:
+        from imagecodecs import deflate_decode
+
+        rows, columns = (range(side)[cut] for side, cut in zip(self.shape, slices, strict=False))
+        if rows.step != 1 or columns.step != 1:
+            raise IndexError("a tiled array takes two slices without steps")
+        window = Window(rows.start, columns.start, len(rows), len(columns))
+        down, across = window.top % TILE, window.left % TILE
+        sides = (-(-side // TILE) * TILE for side in (down + len(rows), across + len(columns)))
+        block = np.empty((*sides, *self.shape[2:]), self.dtype)
+        parts = windows_of((block.shape[0], block.shape[1]), (TILE, TILE))
+        for part, place in zip(parts, _tiles_under(window), strict=True):
+            tile = block[part.slices]
+            data = deflate_decode(self._tile(place), out=tile.nbytes)
+            tile[:] = np.frombuffer(data, self.dtype).reshape(tile.shape)
+        return np.ascontiguousarray(block[Window(down, across, *window[2:]).slices])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:, :], dtype)
+
+    def _tile(self, place: tuple[int, ...]) -> bytes:
+        offset, size = self._spans[place].tolist()
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+
+Raster = NDArray[Any] | TiledArray
+
+
+def compress(block: NDArray[Any]) -> list[bytes]:
+    """The tiles of a block, row by row. It releases the GIL."""
+    from imagecodecs import zlibng_encode
+
+    tiles, tile = [], np.empty((TILE, TILE, *block.shape[2:]), block.dtype)
+    for window in windows_of((block.shape[0], block.shape[1]), (TILE, TILE)):
+        if window[2:] != (TILE, TILE):
+            tile.fill(0)
+        tile[: window.height, : window.width] = block[window.slices]
+        # zlib-ng's first level is about as fast as Zstandard, and every TIFF reader has Deflate.
+        tiles.append(bytes(zlibng_encode(tile.tobytes(), level=1)))
+    return tiles
+
+
+def map_blocks(
+    work: Callable[[Window, Executor], tuple[NDArray[Any], T]],
+    windows: list[Window],
+    executor: Executor,
+) -> tuple[Raster, list[T]]:
+    """Run `work` on each window. Gives the array that its blocks make up, and its other results.
+
+    A lone block gets all threads, and is returned as it is. Several get a thread each, or go to
+    the cluster, and become a `TiledArray`.
+    """
+    if len(windows) == 1:
+        block, other = work(windows[0], executor)
+        return block, [other]
+    last, array, others = windows[-1], None, []
+    results = executor.distribute(partial(_compressed, work), windows)
+    for window, (pixel, tiles, other) in zip(windows, results, strict=True):
+        shape = last.top + last.height, last.left + last.width, *pixel.shape
+        array = array or TiledArray(shape, pixel.dtype)
+        array.store(window, tiles)
+        others.append(other)
+    assert array
+    return array, others
+
+
+def _compressed(
+    work: Callable[[Window, Executor], tuple[NDArray[Any], T]], window: Window
+) -> tuple[NDArray[Any], list[bytes], T]:
+    """One pixel of the block, which tells its type; its tiles; and the other result."""
+    block, other = work(window, Executor())
+    return np.array(block[0, 0]), compress(block), other
+
+
+def _tiles_under(window: Window) -> list[tuple[int, int]]:
+    rows, columns = (range(cut.start // TILE, -(-cut.stop // TILE)) for cut in window.slices)
+    return [(row, column) for row in rows for column in columns]

@@ -1,0 +1,218 @@
+"""The ways to put pixels in bins. Each counts samples, and makes a table to look them up in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.clustering import grid
+from meanseg.clustering.base import Points
+from meanseg.image import Labels
+from meanseg.kernels import colour
+from meanseg.kernels.clustering import levels, rows
+from meanseg.measure.totals import Rows, pixel_totals
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples, chunks_of
+
+Lookup = Callable[[NDArray[Any], Labels], None]
+"""Writes the labels of n x C samples into its second argument. It can be pickled."""
+
+_DENSE_CELLS = 2**19
+_LEVELS = np.arange(256, dtype=np.uint8)[:, None]
+
+
+class BinCounts(NamedTuple):
+    """Integer totals by key. They add, in any order, to the same result."""
+
+    keys: Rows
+    """One row for each bin of pixels."""
+    totals: Rows
+    """The bin's pixel count, followed by any sums over its pixels."""
+
+
+def add_up(parts: Iterable[BinCounts]) -> BinCounts:
+    """Total the rows of equal key, within and across `parts`, of which there is at least one."""
+    parts = iter(parts)
+    first = next(parts)
+    table = rows.RowTable(first.keys.shape[1])
+    totals = np.zeros((0, first.totals.shape[1]), np.int64)
+    for part in chain([first], parts):
+        numbers = table.add(part.keys)
+        if table.count > len(totals):
+            grown = np.zeros((2 * table.count, totals.shape[1]), np.int64)
+            grown[: len(totals)] = totals
+            totals = grown
+        rows.add_rows(totals, numbers, part.totals)
+    return BinCounts(table.keys(), totals[: table.count])
+
+
+def merge(parts: Iterable[BinCounts]) -> BinCounts:
+    """Add up counts whose own keys are distinct, so that a lone one is done."""
+    if isinstance(parts, list) and len(parts) == 1:
+        return parts[0]  # type: ignore[no-any-return]
+    return add_up(parts)
+
+
+def _look_up(
+    keys_of: Callable[[NDArray[Any]], Rows],
+    table: rows.RowTable,
+    labels: Labels,
+    values: NDArray[Any],
+    out: Labels,
+) -> None:
+    for chunk in chunks_of(values):
+        labels.take(table.find(keys_of(values[chunk])), out=out[chunk], mode="clip")
+
+
+@dataclass(frozen=True)
+class Colours:
+    """A bin for each distinct colour."""
+
+    info: SampleInfo
+
+    @staticmethod
+    def keys(values: NDArray[Any]) -> Rows:
+        keys: Rows = rows.pack(values.view(np.uint8))
+        return keys
+
+    def count(self, samples: Samples) -> BinCounts:
+        chunks = [*samples.chunks()] or [samples]
+        ones = np.ones((len(chunks[0].values), 1), np.int64)
+        return add_up(BinCounts(self.keys(c.values), ones[: len(c.values)]) for c in chunks)
+
+    def samples(self, counts: BinCounts) -> Samples:
+        """The distinct colours, weighted by their pixels."""
+        values = counts.keys.view(self.info.dtype)[:, : self.info.channels].copy()
+        return Samples(values, self.info.declared, counts.totals[:, 0])
+
+    def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
+        return partial(_look_up, self.keys, rows.table_of(counts.keys), labels)
+
+
+@dataclass(frozen=True)
+class DenseColours(Colours):
+    """The same bins, several times faster on large pictures of up to three bytes a pixel."""
+
+    @staticmethod
+    def suits(info: SampleInfo) -> bool:
+        """Whether there are enough pixels to pay for clearing a table of all possible colours."""
+        return info.is_compact and info.pixels >= 256**info.pixel_bytes // 32
+
+    def count(self, samples: Samples) -> BinCounts:
+        return BinCounts(*levels.count_places(samples.values.view(np.uint8), *self._table))
+
+    def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
+        return _dense_lookup(*self._table, counts, labels)
+
+    @property
+    def _table(self) -> tuple[NDArray[np.uint32], int]:
+        """A colour's place is its key in `Colours`."""
+        width = self.info.pixel_bytes
+        shares = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
+        return levels.places_of(shares.astype(np.uint32)), 256**width
+
+
+class Chromas:
+    """A bin for each U and V of 8-bit colours, which are far fewer than the colours."""
+
+    @staticmethod
+    def count(samples: Samples) -> BinCounts:
+        return BinCounts(*colour.tally_uv(samples.values))
+
+    @staticmethod
+    def points(counts: BinCounts) -> Points:
+        return np.hstack(np.divmod(counts.keys, 256), dtype=np.float64)
+
+    @staticmethod
+    def lookup(counts: BinCounts, labels: Labels) -> Lookup:
+        table = np.zeros(2**16, labels.dtype)
+        table[counts.keys[:, 0]] = labels
+        return partial(_look_up_chromas, table)
+
+
+def _look_up_chromas(table: Labels, values: NDArray[Any], out: Labels) -> None:
+    for chunk in chunks_of(values):
+        table.take(colour.uv_places(values[chunk]), out=out[chunk], mode="clip")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A bin for each occupied grid cell, for samples of any kind."""
+
+    info: SampleInfo
+    space: str
+    side: float
+
+    def keys(self, values: NDArray[Any]) -> Rows:
+        return grid.locate(self.info.convert(values, self.space), self.side)[0]
+
+    def count(self, samples: Samples) -> BinCounts:
+        return add_up(self._rows(samples))
+
+    def _rows(self, samples: Samples) -> Iterator[BinCounts]:
+        bits = grid.offset_bits(self.info.pixels)
+        for chunk in [*samples.chunks()] or [samples]:
+            points = self.info.convert(chunk.values, self.space)
+            cells, offsets = grid.locate(points, self.side, bits)
+            yield BinCounts(cells, pixel_totals(chunk, self.info, offsets))
+
+    def points(self, counts: BinCounts) -> Points:
+        """The mean of each cell."""
+        offsets = counts.totals[:, self.info.columns :] / counts.totals[:, :1]
+        one = 2.0 ** grid.offset_bits(self.info.pixels)
+        # Offsets were rounded down, so half a unit more keeps each mean inside its cell.
+        points: Points = (counts.keys + ((offsets + 0.5) / one - grid.SLACK)) * self.side
+        return points
+
+    def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
+        return partial(_look_up, self.keys, rows.table_of(counts.keys), labels)
+
+
+@dataclass(frozen=True)
+class DenseCells:
+    """The same cells as `Cells`, ten times faster, for three 8-bit channels as they are."""
+
+    info: SampleInfo
+    places: NDArray[np.uint32]
+    size: int
+
+    @classmethod
+    def if_fitting(cls, info: SampleInfo, side: float) -> DenseCells | None:
+        """None if the cells are too many for a table."""
+        cells = grid.locate(info.convert(_LEVELS, "rgb"), side)[0][:, 0]
+        ranks = np.zeros(256, np.uint32)
+        (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
+        across = int(ranks[-1]) + 1
+        if across**3 > _DENSE_CELLS:
+            return None
+        shares = ranks * np.array([[across**2], [across], [1]], np.uint32)
+        return cls(info, levels.places_of(shares), across**3)
+
+    def count(self, samples: Samples) -> BinCounts:
+        return BinCounts(*levels.tally(samples.values, self.places, self.size))
+
+    def points(self, counts: BinCounts) -> Points:
+        return self.info.convert(self.info.means(counts.totals), "rgb")
+
+    def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
+        return _dense_lookup(self.places, self.size, counts, labels)
+
+
+def _dense_lookup(
+    places: NDArray[np.uint32], size: int, counts: BinCounts, labels: Labels
+) -> Lookup:
+    table = np.zeros(size, labels.dtype)
+    table[counts.keys[:, 0]] = labels
+    return partial(_look_up_dense, places, table)
+
+
+def _look_up_dense(
+    places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
+) -> None:
+    levels.look_up(values.view(np.uint8), places, table, out)

@@ -1,1 +1,0 @@
-"""Summarise, climb, paint: from pixels to weighted points and back."""

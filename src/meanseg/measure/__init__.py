@@ -1,0 +1,1 @@
+"""What is measured on segments, and how they are shown."""

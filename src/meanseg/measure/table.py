@@ -1,0 +1,172 @@
+"""The table of a result's segments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.image import Labels
+from meanseg.measure.display import Colours, Display, hex_colours, parse_colours
+from meanseg.measure.totals import Rows
+from meanseg.sample_info import SampleInfo
+
+ROWS_AT_A_TIME = 20_000
+_PART_NAMES = {"centroid": ("centroid_x", "centroid_y"), "bbox": ("left", "top", "right", "bottom")}
+
+
+class Segment(NamedTuple):
+    """One class or region: a row of a `SegmentTable`.
+
+    Attributes
+    ----------
+    label : int
+    pixels : int
+    share : float
+        Of the pixels that take part, from 0 to 1.
+    color : str
+        ``#rrggbb``, as in the render.
+    mean : list of float
+        By channel, in the image's own units.
+    centroid : list of float or None
+        x and y. Only regions have one.
+    bbox : list of int or None
+        Left, top, right and bottom, the last two exclusive. Only regions have one.
+    """
+
+    label: int
+    pixels: int
+    share: float
+    color: str
+    mean: list[float]
+    centroid: list[float] | None = None
+    bbox: list[int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SegmentTable(Sequence[Segment]):
+    """Segments by ascending label. Indexing and iterating give `Segment` rows.
+
+    Attributes
+    ----------
+    columns : dict of str to ndarray
+        An array for each field of `Segment` that these segments have, with a row for each.
+        ``color`` is n x 3 bytes.
+    labels, pixels, means, colors : ndarray
+        The columns ``label``, ``pixels``, ``mean`` and ``color``.
+    """
+
+    columns: Mapping[str, NDArray[Any]]
+
+    @classmethod
+    def of(
+        cls,
+        labels: NDArray[Any],
+        pixels: NDArray[np.int64],
+        colours: Colours,
+        means: NDArray[np.float64],
+    ) -> SegmentTable:
+        """The columns that all segments have."""
+        shares = pixels / pixels.sum()
+        return cls(dict(zip(Segment._fields, (labels, pixels, shares, colours, means))))  # noqa: B905
+
+    @classmethod
+    def ranked(cls, totals: Rows, info: SampleInfo) -> tuple[SegmentTable, Labels]:
+        """Label rows of totals by falling area, ties by ascending mean. Also gives each's label."""
+        pixels, means = totals[:, 0], info.means(totals)
+        order = np.lexsort((*means.T[::-1], -pixels))
+        numbers = np.arange(1, len(order) + 1, dtype=np.min_scalar_type(len(order)))
+        labels = np.empty_like(numbers)
+        labels[order] = numbers
+        pixels, means = pixels[order], means[order]
+        colours = Display.fitting(means, pixels, info).to_rgb(means)
+        return cls.of(numbers, pixels, colours, means), labels
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> SegmentTable:
+        """The reverse of `rows`."""
+        lists = {name: [row[name] for row in rows] for name in Segment._fields if name in rows[0]}
+        columns = {name: np.array(column) for name, column in lists.items()}
+        return cls({**columns, "color": parse_colours(lists["color"])})
+
+    def occurring(self, totals: Rows, info: SampleInfo) -> SegmentTable:
+        """These classes as another image has them, from its totals of labels 0, 1, ..."""
+        labels = np.flatnonzero(totals[1:, 0]) + 1
+        return self.of(
+            labels, totals[labels, 0], self.colors[labels - 1], info.means(totals[labels])
+        )
+
+    def with_columns(self, **columns: NDArray[Any]) -> SegmentTable:
+        return SegmentTable({**self.columns, **columns})
+
+    @property
+    def labels(self) -> NDArray[np.integer[Any]]:
+        return self.columns["label"]
+
+    @property
+    def pixels(self) -> NDArray[np.int64]:
+        return self.columns["pixels"]
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        return self.columns["mean"]
+
+    @property
+    def colors(self) -> Colours:
+        return self.columns["color"]
+
+    def colour_map(self) -> Colours:
+        """RGBA for every label up to the last. Those of no segment, such as 0, are transparent."""
+        table = np.zeros((int(self.labels[-1]) + 1, 4), np.uint8)
+        table[self.labels, :3], table[self.labels, 3] = self.colors, 255
+        return table
+
+    def rows(self, which: Any = slice(None)) -> list[dict[str, Any]]:
+        """Some rows, as JSON has them."""
+        lists = {name: _values(name, column[which]) for name, column in self.columns.items()}
+        return [dict(zip(lists, row)) for row in zip(*lists.values())]  # noqa: B905
+
+    def scalar_names(self) -> dict[str, tuple[str, ...]]:
+        """For each column, what its parts are called in a table with one value to a cell."""
+        return {name: _part_names(name, column) for name, column in self.columns.items()}
+
+    def scalars(self, which: Any = slice(None)) -> dict[str, list[Any]]:
+        """Some rows, in columns of one value to a cell."""
+        columns: dict[str, list[Any]] = {}
+        for name, parts in self.scalar_names().items():
+            column = self.columns[name][which]
+            lists = [_values(name, column)] if parts == (name,) else column.T.tolist()
+            columns.update(zip(parts, lists, strict=True))
+        return columns
+
+    def chunks(self) -> Iterator[slice]:
+        """Runs of rows that are few enough to turn into Python values at once."""
+        return (slice(i, i + ROWS_AT_A_TIME) for i in range(0, len(self), ROWS_AT_A_TIME))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @overload
+    def __getitem__(self, index: int) -> Segment: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Segment]: ...
+    def __getitem__(self, index: int | slice) -> Segment | list[Segment]:
+        if isinstance(index, slice):
+            return [Segment(**row) for row in self.rows(index)]
+        return Segment(**self.rows([index])[0])
+
+    def __iter__(self) -> Iterator[Segment]:
+        return (segment for chunk in self.chunks() for segment in self[chunk])
+
+
+def _values(name: str, column: NDArray[Any]) -> list[Any]:
+    return hex_colours(column) if name == "color" else list(column.tolist())
+
+
+def _part_names(name: str, column: NDArray[Any]) -> tuple[str, ...]:
+    if column.ndim == 1 or name == "color":
+        return (name,)
+    return _PART_NAMES.get(name) or tuple(f"{name}_{i + 1}" for i in range(column.shape[1]))

@@ -1,0 +1,123 @@
+"""The stages from an image to its result.
+
+    Image -> Histogram -> ColourModel -> labels -> RegionGraph -> Hierarchy -> SegmentTable
+
+A colour method takes the first four, and the graph only for `connected` and `min_size`. A spatial
+method starts at the graph. An array, a streamed file and a batch differ only in their blocks.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from meanseg.blocks import map_blocks
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.coarsen import Attempt, coarsen, narrowed
+from meanseg.clustering.histogram import choose_bins
+from meanseg.clustering.model import ColourModel
+from meanseg.image import Image, Labels, Window, read_whole
+from meanseg.measure.totals import label_totals
+from meanseg.options import Method
+from meanseg.parallel import Executor
+from meanseg.result import Result
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples, SampleSource, samples_of
+from meanseg.spatial.base import SpatialMethod
+from meanseg.spatial.graph import RegionGraph
+from meanseg.spatial.merging import RegionTree, merge_components
+
+
+def segment(image: Image, method: Method | ColourModel, executor: Executor) -> Result:
+    """Segment an image with any method, or with the classes of a palette."""
+    source = samples_of(image, executor)
+    info = SampleInfo.of_image(image, source)
+    if isinstance(method, SpatialMethod):
+        return _find_regions(image, info, method.resolved(source, info), executor)
+    if isinstance(method, ColourModel):
+        return _find_classes(image, info, method, executor, is_palette=True)
+    assert isinstance(method, ColourMethod)
+    model = fit(source, info, method, executor)
+    return _find_classes(image, info, model, executor, is_palette=False)
+
+
+def check_streamable(image: Image, method: Method | ColourModel) -> None:
+    """Raise `NotStreamable` if `segment` would need the whole image in memory."""
+    if isinstance(method, ColourModel):
+        Method.check_streamable(method.method, pixel_bytes=0)
+    else:
+        method.check_streamable(image.channels * image.dtype.itemsize)
+
+
+def fit(
+    source: SampleSource,
+    info: SampleInfo,
+    method: ColourMethod,
+    executor: Executor,
+    *,
+    whole: bool = True,
+) -> ColourModel:
+    """Find the colour classes of all samples in `source`. Pixels want cells of `whole` levels."""
+    source, histogram_for = choose_bins(source, info, method, executor)
+
+    def attempt(given: ColourMethod) -> Attempt:
+        resolved = given.resolved(source, info, whole=whole)
+        histogram = histogram_for(resolved)
+        clustering = resolved.cluster(histogram.points, histogram.weights, executor)
+        return Attempt(resolved, histogram, clustering)
+
+    first = attempt(method)
+    method, histogram, clustering = (
+        narrowed(first, method, attempt) if method.is_automatic else first
+    )
+    if method.k:
+        clustering = coarsen(clustering, histogram.weights, method.k, method, executor)
+    return ColourModel.of(method, histogram, clustering, info)
+
+
+def _find_classes(
+    image: Image, info: SampleInfo, model: ColourModel, executor: Executor, *, is_palette: bool
+) -> Result:
+    """Label every block. The classes of a fit to this very image are measured already."""
+    method = model.method
+    predict = partial(_predict_block, image, info, model, is_palette)
+    labels, totals = map_blocks(predict, image.windows, executor)
+    segments = (
+        model.classes.occurring(reduce(np.add, totals), info) if is_palette else model.classes
+    )
+    if method.connected or method.min_size:
+        palette = model.classes if is_palette else None
+        whole, classes = read_whole(image), np.asarray(labels)
+        labels, segments = merge_components(classes, whole, info, method, palette, executor)
+    return Result(labels, segments, method, model.iterations, model.converged, image, info)
+
+
+def _predict_block(
+    image: Image,
+    info: SampleInfo,
+    model: ColourModel,
+    measure: bool,
+    window: Window,
+    executor: Executor,
+) -> tuple[Labels, Any]:
+    block = image.read(window)
+    labels = model.predict(block.values, info, executor)
+    totals = label_totals(labels, Samples.of(block), info, len(model.classes)) if measure else 0
+    return block.place(labels), totals
+
+
+def _find_regions(
+    image: Image, info: SampleInfo, method: SpatialMethod, executor: Executor
+) -> Result:
+    whole = read_whole(image)
+    partition = method.partition(replace(whole, range=info.range), executor)
+    graph = RegionGraph.of(partition.regions, whole, info, method.least_size)
+    tree = RegionTree(partition.regions, graph, partition.hierarchy)
+    labels, segments = tree.cut(method, executor)
+    kept = tree if partition.hierarchy else None
+    return Result(
+        labels, segments, method, partition.iterations, partition.converged, image, info, kept
+    )

@@ -1,0 +1,124 @@
+"""What a segmentation gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from meanseg.blocks import Raster
+from meanseg.errors import UsageError
+from meanseg.image import Image, read_whole
+from meanseg.measure import render
+from meanseg.measure.display import Colours, Display
+from meanseg.measure.table import SegmentTable
+from meanseg.options import Method
+from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.spatial.base import SpatialMethod
+from meanseg.spatial.merging import RegionTree
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A segmented image, or clustered points. It can be pickled.
+
+    Attributes
+    ----------
+    labels : ndarray or TiledArray
+        H x W, of the smallest unsigned type that fits. Labels run from 1 by falling area, and 0
+        marks pixels that took no part. A streamed image gives a `TiledArray`.
+    segments : SegmentTable
+        A row for each label that occurs.
+    iterations : int
+        The steps of mean shift that were taken.
+    converged : bool
+        Whether they ended by themselves, and not at `max_iter`.
+    parameters : dict
+        Every option as resolved, and the `range` of samples that counted as 0 to 255. Passed to
+        `segment` as keywords, they repeat the run.
+    """
+
+    labels: Raster = field(repr=False)
+    segments: SegmentTable = field(repr=False)
+    method: Method
+    iterations: int
+    converged: bool
+    image: Image = field(repr=False)
+    info: SampleInfo = field(repr=False)
+    tree: RegionTree | None = field(default=None, repr=False)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {**self.method.parameters, "range": self.info.range and list(self.info.range)}
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether every pixel took part."""
+        return self.info.pixels == self.image.shape[0] * self.image.shape[1]
+
+    @property
+    def display(self) -> Display:
+        """How the image's samples are shown."""
+        return Display.fitting(self.segments.means, self.segments.pixels, self.info)
+
+    def render(self, *, threads: int | None = 1) -> Raster:
+        """Show each segment in its mean colour.
+
+        Parameters
+        ----------
+        threads : int or None, default 1
+            None uses all cores.
+
+        Returns
+        -------
+        ndarray or TiledArray
+            H x W x 3 bytes, or x 4 if some pixels took no part, which are then transparent.
+
+        Examples
+        --------
+        >>> import meanseg
+        >>> meanseg.segment([[10, 12, 200]], h=20).render()[0].tolist()
+        [[11, 11, 11], [11, 11, 11], [200, 200, 200]]
+        """
+        colours = self.segments.colour_map()[:, : 3 if self.is_solid else 4]
+        return render.relabel(self.labels, colours, self.image.windows, Executor.of(threads))
+
+    def overlay(self) -> Colours:
+        """Draw the segments' borders on the image.
+
+        Returns
+        -------
+        ndarray
+            H x W x 3 bytes. A streamed image is loaded whole for it.
+        """
+        whole = read_whole(self.image)
+        return render.overlay(whole, np.asarray(self.labels).reshape(whole.shape), self.display)
+
+    def cut(self, *, detail: float | None = None, k: int | None = None) -> Result:
+        """Cut the hierarchy that ``algo="regions"`` built elsewhere, at almost no cost.
+
+        Parameters
+        ----------
+        detail : float, optional
+            From 0, coarse, to 1, fine.
+        k : int, optional
+            The number of regions. Not with `detail`.
+
+        Returns
+        -------
+        Result
+
+        Examples
+        --------
+        >>> import meanseg
+        >>> from skimage.data import coffee
+        >>> len(meanseg.segment(coffee(), "regions").cut(k=3).segments)
+        3
+        """
+        if not (self.tree and isinstance(self.method, SpatialMethod)):
+            raise UsageError(f"{self.method.name} builds no tree to cut: use `algo='regions'`")
+        method = self.method.checked(**{**self.method.parameters, "detail": detail, "k": k})
+        labels, segments = self.tree.cut(method, Executor())
+        return replace(self, labels=labels, segments=segments, method=method)

@@ -1,0 +1,52 @@
+"""Imports run one way through the package, and the docstrings' examples hold."""
+
+import ast
+import doctest
+import importlib
+from pathlib import Path
+
+import pytest
+
+import meanseg
+
+SOURCE = Path(meanseg.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts): path
+    for path in sorted(SOURCE.rglob("*.py"))
+    if path.parent != SOURCE or not path.name.startswith("__")
+}
+LAYERS = """
+    cli batch evaluation estimator api points palettes pipeline io result methods spatial clustering
+    measure sample_info samples blocks spaces image kernels options parallel errors
+""".split()  # noqa: SIM905
+
+
+def imported_by(path):
+    """The dotted names that a file imports anywhere, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_run_down_the_layers():
+    upward = [
+        (module, name)
+        for module, path in MODULES.items()
+        for name in imported_by(path)
+        if name.startswith("meanseg.")
+        and LAYERS.index(name.split(".")[1]) < LAYERS.index(module.split(".")[0])
+    ]
+    assert upward == []
+
+
+@pytest.mark.parametrize("module", [m for m, path in MODULES.items() if ">>>" in path.read_text()])
+def test_the_examples_in_docstrings(module, here):
+    outcome = doctest.testmod(importlib.import_module(f"meanseg.{module}"))
+    assert outcome.attempted
+    assert not outcome.failed
+
+
+def test_every_public_name_is_documented():
+    assert [name for name in meanseg.__all__ if not getattr(meanseg, name).__doc__] == []
