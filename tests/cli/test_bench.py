@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import meanseg
 from meanseg import pipeline
-from meanseg.evaluation.bench.contenders import NAMES, line_up
+from meanseg.evaluation.bench.methods import NAMES, parse_methods
 from meanseg.evaluation.bench.scenes import Scene
 
 SCENES = {f"s{number}": Scene(number, shape=(30, 40)).load() for number in (2, 6, 9)}
@@ -132,7 +132,7 @@ def test_a_sweep_of_detail_builds_one_tree_an_image(folder, monkeypatch):
 
 def test_own_settings_come_before_swept_shared_and_preset_ones():
     algos = ["alpha:h=6,r=5", "mspp", "pams", "slic"]
-    rows = line_up(algos, {"space": "lab"}, ["r=1,2"], "park")
+    rows = parse_methods(algos, {"space": "lab"}, ["r=1,2"], "park")
     assert {row.label: row.options for row in rows} == {
         "alpha:h=6,r=5": {"h": 6, "r": 5, "space": "lab", "tol": 20},
         "mspp:r=1": {"r": 1, "space": "lab", "bandwidth": 30, "tol": 20},

@@ -11,9 +11,10 @@ from pathlib import Path, PurePath
 
 from meanseg.batch.manifest import is_result
 from meanseg.errors import InputError, UsageError
-from meanseg.io.options import IMAGE_SUFFIXES, ReadOptions, looks_like_image
+from meanseg.io.companions import files_by_stem
+from meanseg.io.options import ReadOptions, looks_like_image
 
-_COMPANION_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
+_by_stem = lru_cache(maxsize=256)(files_by_stem)
 
 
 @dataclass(frozen=True)
@@ -138,12 +139,3 @@ def _walk(folder: Path, within: PurePath, seen: set[str]) -> Iterator[Input]:
             yield from _walk(path, within / entry.name, seen)
         elif looks_like_image(path) and not is_result(path):
             yield Input(path, within / entry.name)
-
-
-@lru_cache(maxsize=256)
-def _by_stem(folder: Path) -> dict[str, list[Path]]:
-    files: dict[str, list[Path]] = {}
-    for path in sorted(folder.glob("*")):
-        if path.suffix.lower() in _COMPANION_SUFFIXES:
-            files.setdefault(path.stem, []).append(path)
-    return files

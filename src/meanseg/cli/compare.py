@@ -11,7 +11,7 @@ import typer
 
 from meanseg.cli import console, options
 from meanseg.cli.console import flag
-from meanseg.cli.study import Source, Study
+from meanseg.cli.picture_loop import PageName, PictureLoop
 from meanseg.errors import UsageError
 from meanseg.io.options import ReadOptions
 from meanseg.methods import METHODS, check_one_h, check_taken, method_class
@@ -98,7 +98,7 @@ def compare(
         if classes and name in method:
             raise UsageError(f"give --classes or {flag(name)}, not both")
     methods = _checked([*_ALWAYS, *(algos or [])], method)
-    study = Study(inputs or [_sample()], ReadOptions(**reading), figure, _SUFFIXES)
+    loop = PictureLoop(inputs or [_sample()], ReadOptions(**reading), figure, _SUFFIXES)
     from meanseg.evaluation import comparison
 
     if figure:
@@ -107,28 +107,28 @@ def compare(
     tables: list[Rows] = []
     panels = []
 
-    def measure(source: Source, picture: ArrayImage, executor: Executor) -> None:
+    def measure(source: PageName, picture: ArrayImage, executor: Executor) -> None:
         space = method.get("space", "uv" if picture.channels == 3 else "rgb")
         chosen = [replace(s, space=space) if "space" in s.options() else s for s in methods]
         entries = comparison.compare(picture, chosen, classes, executor)
         rows = {entry.algo: entry.record() for entry in entries}
         tables.append(rows)
         title = f"{source if inputs else 'Sample photo'}, in {space}"
-        if study.is_drawing:
+        if loop.is_drawing:
             panels.append(comparison_figure.panel(title, entries))
         if as_json:
             console.show_json(source.record() | {"space": space, "methods": rows})
         else:
             console.show(title, _table(rows), "")
 
-    study.run("Comparing", measure, jobs, as_json)
+    loop.run("Comparing", measure, jobs, as_json)
     if tables and not as_json:
         if len(tables) > 1:
             console.show(f"Average of {len(tables):,} images", _table(_average(tables)), "")
         console.show(_KEY)
     if figure and panels:
         comparison_figure.save(figure, panels)
-    raise typer.Exit(study.failed)
+    raise typer.Exit(loop.failed)
 
 
 def _checked(algos: list[str], given: dict[str, Any]) -> list[Method]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meanseg.cli import console, options
-from meanseg.cli.study import Source, Study
+from meanseg.cli.picture_loop import PageName, PictureLoop
 from meanseg.errors import UsageError, needs_extra
 from meanseg.io.options import ReadOptions
 
@@ -40,7 +40,7 @@ def entropy(
     reading: dict[str, Any],
 ) -> None:
     """Show each channel's entropy, and the --kappa that it advises."""
-    study = Study(inputs, ReadOptions(**reading), figure, _SUFFIXES)
+    loop = PictureLoop(inputs, ReadOptions(**reading), figure, _SUFFIXES)
     if figure and not find_spec("matplotlib"):
         raise UsageError(needs_extra("--figure", "plot"))
     from meanseg.evaluation.entropy import Histograms
@@ -48,32 +48,34 @@ def entropy(
     verdicts: list[bool] = []
     drawn: list[tuple[str, Histograms]] = []
 
-    def survey(source: Source, picture: ArrayImage, executor: Executor) -> None:
+    def count(source: PageName, picture: ArrayImage, executor: Executor) -> None:
         histograms = Histograms.of(picture, executor)
-        verdicts.append(histograms.survey.wide_flat)
-        if study.is_drawing:
+        verdicts.append(histograms.channels.wide_flat)
+        if loop.is_drawing:
             drawn.append((str(source), histograms))
         if as_json:
             console.show_json(source.record() | histograms.record())
         else:
             console.show(f"{source}: {histograms.verdict}", *_channel_lines(histograms))
 
-    study.run("Counting", survey, jobs, as_json)
+    loop.run("Counting", count, jobs, as_json)
     if not as_json and verdicts and (len(verdicts) > 1 or any(map(Path.is_dir, inputs))):
-        console.show(f"Wide and flat: {sum(verdicts):,} of {console.counted(study.done, 'image')}")
+        console.show(f"Wide and flat: {sum(verdicts):,} of {console.counted(loop.done, 'image')}")
     if figure and drawn:
         from meanseg.evaluation import entropy_figure
 
         entropy_figure.save(figure, drawn)
-    raise typer.Exit(study.failed)
+    raise typer.Exit(loop.failed)
 
 
 def _channel_lines(histograms: Histograms) -> list[str]:
     """Each channel's name, entropy and histogram. Only an empty bar is blank."""
     marks = " ▁▂▃▄▅▆▇█" if sys.stdout.encoding.lower().startswith("utf") else " .:-=+*#@"
-    survey, width = histograms.survey, max(map(len, histograms.names))
+    channels, width = histograms.channels, max(map(len, histograms.names))
     lines = []
-    for name, counts, value in zip(histograms.names, survey.counts, survey.entropy, strict=True):
+    for name, counts, value in zip(
+        histograms.names, channels.counts, channels.entropy, strict=True
+    ):
         bars = counts.reshape(_BARS, -1).sum(axis=1)
         heights = -(-bars * (len(marks) - 1) // bars.max())
         lines.append(f"  {name:{width}}  {value:.2f}  |{''.join(marks[h] for h in heights)}|")

@@ -3,37 +3,26 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg import pipeline
 from meanseg.evaluation.mislabelling import Rates, mislabelling
+from meanseg.evaluation.timing import Run, timed
 from meanseg.image import ArrayImage
 from meanseg.options import Method
 from meanseg.parallel import Executor
-from meanseg.result import Result
 
 _OCTAVES = 12
 """How many times the search for a number of classes may double or halve the bandwidth."""
 _NEARBY = [1.04**step for size in range(1, 7) for step in (size, -size)]
 
 
-class Run(NamedTuple):
-    result: Result
-    seconds: float
-
-    @property
-    def classes(self) -> int:
-        return len(self.result.segments)
-
-
 @dataclass(frozen=True)
-class Entry:
+class ComparedRun:
     """One method's row of the table."""
 
     run: Run
@@ -51,7 +40,7 @@ class Entry:
         result = self.run.result
         return {
             "bandwidth": result.parameters.get("bandwidth"),
-            "classes": self.run.classes,
+            "classes": _count(self.run),
             "seconds": self.run.seconds,
             "speedup": self.speedup,
             **self.rates._asdict(),
@@ -63,18 +52,18 @@ class Entry:
 
 def compare(
     picture: ArrayImage, methods: Sequence[Method], classes: int | None, executor: Executor
-) -> list[Entry]:
+) -> list[ComparedRun]:
     """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
     runs = []
     for index, method in enumerate(methods):
         part = executor.stage(index / len(methods), (index + 1) / len(methods))
         if classes is None:
-            runs.append(_timed(picture, method, part))
+            runs.append(timed(picture, method, part))
         else:
             runs.append(_nearest(picture, method, classes, part))
     reference = runs[0]
     return [
-        Entry(
+        ComparedRun(
             run,
             reference.seconds / run.seconds,
             *mislabelling(np.asarray(reference.result.labels), np.asarray(run.result.labels)),
@@ -83,29 +72,27 @@ def compare(
     ]
 
 
-def _timed(picture: ArrayImage, method: Method, executor: Executor) -> Run:
-    start = time.perf_counter()
-    result = pipeline.segment(picture, method, executor)
-    return Run(result, time.perf_counter() - start)
+def _count(run: Run) -> int:
+    return len(run.result.segments)
 
 
 def _nearest(picture: ArrayImage, method: Method, classes: int, executor: Executor) -> Run:
     """The first run to come nearest to a number of classes."""
     if "bandwidth" not in method.options():
-        return _timed(picture, method.checked(**method.parameters | {"k": classes}), executor)
-    best = _timed(picture, method, executor.stage(0, 0.2))
+        return timed(picture, method.checked(**method.parameters | {"k": classes}), executor)
+    best = timed(picture, method, executor.stage(0, 0.2))
     start = best.result.parameters["bandwidth"]
-    counts = {start: best.classes}
+    counts = {start: _count(best)}
     for bandwidth in _bandwidths(start, lambda tried: counts[tried] > classes):
-        if best.classes == classes:
+        if _count(best) == classes:
             break
         if bandwidth not in counts:
             part = executor.stage(1 - 0.8 ** len(counts), 1 - 0.8 ** (len(counts) + 1))
-            run = _timed(
+            run = timed(
                 picture, method.checked(**method.parameters | {"bandwidth": bandwidth}), part
             )
-            counts[bandwidth] = run.classes
-            best = min(best, run, key=lambda run: abs(run.classes - classes))
+            counts[bandwidth] = _count(run)
+            best = min(best, run, key=lambda run: abs(_count(run) - classes))
     return best
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from meanseg.evaluation.comparison import Entry
+from meanseg.evaluation.bench.resize import fitted, nearest
+from meanseg.evaluation.comparison import ComparedRun
 from meanseg.image import read_whole
 from meanseg.io.files import figure_exif, replacing
 
@@ -19,16 +20,15 @@ _SIDE, _GAP, _LINE = 480, 12, 26
 _WRONG = (220, 30, 40)
 
 
-def panel(title: str, entries: Sequence[Entry]) -> Image.Image:
+def panel(title: str, entries: Sequence[ComparedRun]) -> Image.Image:
     """One picture's part of the figure. The original goes below the reference."""
     reference = entries[0].run.result
-    rows, columns = (_spread(side, max(reference.labels.shape)) for side in reference.labels.shape)
-    grid = np.ix_(rows, columns)
-    left_out = np.asarray(reference.labels)[grid] == 0
-    original = reference.display.to_rgb(read_whole(reference.image).pixels[grid])
+    shape = fitted(reference.image.shape, _SIDE)
+    left_out = nearest(np.asarray(reference.labels), shape) == 0
+    original = reference.display.to_rgb(nearest(read_whole(reference.image).pixels, shape))
     faded = (160 + original.mean(axis=2, keepdims=True) / 3).astype(np.uint8)
 
-    width, height = _SIDE + _GAP, len(rows) + _LINE + _GAP
+    width, height = _SIDE + _GAP, shape[0] + _LINE + _GAP
     canvas = Image.new("RGB", (len(entries) * width + _GAP, _LINE + _GAP + 2 * height), "white")
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(16)
     draw.text((_GAP, _GAP), title, "black", font)
@@ -42,11 +42,12 @@ def panel(title: str, entries: Sequence[Entry]) -> Image.Image:
     place(0, 1, "original", original)
     for column, entry in enumerate(entries):
         result = entry.run.result
-        render = result.segments.colour_map()[np.asarray(result.labels)[grid], :3]
-        place(column, 0, f"{entry.algo}, classes: {entry.run.classes:,}", render)
+        render = result.segments.colour_map()[nearest(np.asarray(result.labels), shape), :3]
+        place(column, 0, f"{entry.algo}, classes: {len(result.segments):,}", render)
         if column:
             caption = f"{entry.algo}, mislabelled: {entry.rates.pixels:.1f}% of pixels"
-            place(column, 1, caption, np.where(entry.wrong[grid][..., None], _WRONG, faded))
+            wrong = nearest(entry.wrong, shape)[..., None]
+            place(column, 1, caption, np.where(wrong, _WRONG, faded))
     return canvas
 
 
@@ -55,9 +56,3 @@ def save(path: Path, panels: Sequence[Image.Image]) -> None:
     with replacing(path) as draft:
         sheet = np.vstack([np.asarray(one) for one in panels])
         iio.imwrite(draft, sheet, plugin="pillow", exif=figure_exif())
-
-
-def _spread(side: int, longest: int) -> NDArray[np.intp]:
-    """The rows or columns to show, so that the longest side fills a tile."""
-    count = max(1, round(side * _SIDE / longest))
-    return ((np.arange(count) + 0.5) * side / count).astype(np.intp)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import random
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from meanseg.errors import InputError, UsageError
 from meanseg.evaluation.truth import Truth, read_truths
 from meanseg.image import ArrayImage
-from meanseg.io.options import looks_like_image
+from meanseg.io.companions import files_by_stem
 from meanseg.io.read import read_image
 
 
@@ -73,7 +72,7 @@ def find_samples(folders: Sequence[Path], split: str | None = None) -> list[Samp
     """The entries of the data sets, by name. One that has no splits is taken whole."""
     data_sets = list({found.root.resolve(): found for found in map(_DataSet.at, folders)}.values())
     if split is not None and not any(data_set.splits() for data_set in data_sets):
-        raise UsageError(f"there is no split {split!r}: leave --split out to take every picture")
+        raise UsageError(f"there is no split {split!r}: leave `split` out to take every picture")
     return [sample for data_set in data_sets for sample in data_set.samples(split)]
 
 
@@ -111,9 +110,9 @@ class _DataSet:
         splits = self.splits()
         if split is not None and splits and split not in splits:
             raise UsageError(f"{self.root} has no split {split!r}: choose {', '.join(splits)}")
-        images = _files_by_key(self.root / self.layout.images, ())
-        truths = _files_by_key(self.root / self.layout.truths, self.layout.endings)
-        keys = images.keys() | truths.keys()
+        images = files_by_stem(self.root / self.layout.images, "**/*")
+        truths = files_by_stem(self.root / self.layout.truths, "**/*", self.layout.endings)
+        keys = {key for key in (*images, *truths) if "/." not in f"/{key}"}
         if self.layout.lists and splits:
             # Most of VOC's pictures have no mask: the lists say which should have one.
             keys = self._listed(self.root / self.layout.lists, [split] if split else splits)
@@ -133,21 +132,6 @@ class _DataSet:
     def _sample(self, key: str, place: int, images: list[Path], truths: list[Path]) -> Sample:
         name = (images or truths or [self.root / self.layout.images / key])[0]
         return Sample(str(name), self.layout, place, tuple(images), tuple(truths))
-
-
-def _files_by_key(folder: Path, endings: Sequence[str]) -> defaultdict[str, list[Path]]:
-    """The files below a folder, by their relative path without suffix and ending."""
-    files = defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        relative = PurePosixPath(path.relative_to(folder).as_posix())
-        is_hidden = any(part.startswith(".") for part in relative.parts)
-        if is_hidden or not (path.suffix.lower() == ".mat" or looks_like_image(path)):
-            continue
-        key = str(relative.with_suffix(""))
-        for ending in endings:
-            key = key.removesuffix(ending)
-        files[key].append(path)
-    return files
 
 
 def _only(paths: Sequence[Path], what: str, folder: str) -> Path:

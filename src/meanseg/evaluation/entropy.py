@@ -12,9 +12,9 @@ from meanseg.samples import InMemory, Samples
 
 
 class Histograms(NamedTuple):
-    """The survey of a picture's own channels, and what to call each."""
+    """The histograms of a picture's own channels, and what to call each."""
 
-    survey: ChannelHistograms
+    channels: ChannelHistograms
     names: list[str]
 
     @classmethod
@@ -27,15 +27,15 @@ class Histograms(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        shape = "wide and flat" if self.survey.wide_flat else "not wide and flat"
-        return f"{shape}, advised kappa {self.survey.kappa:g}"
+        shape = "wide and flat" if self.channels.wide_flat else "not wide and flat"
+        return f"{shape}, advised kappa {self.channels.kappa:g}"
 
     def record(self) -> dict[str, Any]:
         """The findings as JSON."""
-        survey = self.survey
+        channels = self.channels
         return {
             "channels": self.names,
-            "entropy": survey.entropy,
-            "wide_flat": survey.wide_flat,
-            "kappa": survey.kappa,
+            "entropy": channels.entropy,
+            "wide_flat": channels.wide_flat,
+            "kappa": channels.kappa,
         }

@@ -34,8 +34,10 @@ def save(path: Path, pictures: Sequence[tuple[str, Histograms]]) -> None:
 
 
 def _plot(axes: Axes, title: str, histograms: Histograms) -> None:
-    survey = histograms.survey
-    for name, counts, entropy in zip(histograms.names, survey.counts, survey.entropy, strict=True):
+    channels = histograms.channels
+    for name, counts, entropy in zip(
+        histograms.names, channels.counts, channels.entropy, strict=True
+    ):
         colour = None if name.startswith("band") else f"tab:{name}"
         axes.plot(100 * counts / counts.sum(), color=colour, lw=1, label=f"{name}: {entropy:.2f}")
     if len(title) > _LONGEST_TITLE:

@@ -9,7 +9,7 @@ import typer
 from meanseg.cli import options
 from meanseg.cli.console import flag
 from meanseg.errors import UsageError
-from meanseg.evaluation.bench.contenders import NAMES, PRESETS, SWEEPS, line_up
+from meanseg.evaluation.bench.methods import NAMES, PRESETS, SWEEPS, parse_methods
 
 EXAMPLES = options.examples(
     "meanseg bench",
@@ -128,9 +128,9 @@ def bench(
         run_points(output, **data)
         return
     preset = experiment.get("preset")
-    contenders = line_up(algos or [], method, sweeps or [], preset)
+    methods = parse_methods(algos or [], method, sweeps or [], preset)
     from meanseg.cli.bench.pictures import Selection, measures_in, run_pictures
 
     best_by = measures_in(experiment.get("best_by", "ari,ami,fmi"))
     selection = Selection(datasets or [], preset, **data)
-    raise typer.Exit(0 if run_pictures(selection, contenders, best_by, jobs, output) else 1)
+    raise typer.Exit(0 if run_pictures(selection, methods, best_by, jobs, output) else 1)

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from meanseg.cli import console
 from meanseg.errors import UsageError, printable
-from meanseg.evaluation.bench.sheets import Sheet
+from meanseg.evaluation.bench.tables import TextTable
 from meanseg.io.files import check_target
 
 
@@ -33,28 +33,28 @@ class Output:
             if path:
                 check_target(option, path, inputs)
 
-    def show(self, sheets: Iterable[Sheet], records: Iterable[dict[str, Any]]) -> None:
+    def show(self, tables: Iterable[TextTable], records: Iterable[dict[str, Any]]) -> None:
         if self.as_json:
             for record in records:
                 console.show_json(record)
             return
-        for sheet in sheets:
-            notes = (Text(note, "dim") for note in sheet.notes)
-            console.show(Text(printable(sheet.title), "bold"), _table(sheet), *notes, "")
+        for table in tables:
+            notes = (Text(note, "dim") for note in table.notes)
+            console.show(Text(printable(table.title), "bold"), _table(table), *notes, "")
 
 
-def _table(sheet: Sheet) -> Table:
+def _table(table: TextTable) -> Table:
     """Deviations stand beside their means, or below them on a narrow terminal."""
-    columns = zip(*sheet.rows, strict=True)
+    columns = zip(*table.rows, strict=True)
     width = sum(max(len(cell.text + cell.deviation) for cell in column) + 3 for column in columns)
     is_narrow = sys.stdout.isatty() and width > shutil.get_terminal_size().columns
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0 if is_narrow else 1))
-    table.add_column(sheet.headings[0], overflow="fold")
-    for heading in sheet.headings[1:]:
-        table.add_column(heading, justify="right", no_wrap=True)
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0 if is_narrow else 1))
+    drawn.add_column(table.headings[0], overflow="fold")
+    for heading in table.headings[1:]:
+        drawn.add_column(heading, justify="right", no_wrap=True)
     gap = "\n" if is_narrow else " "
-    for row in sheet.rows:
-        table.add_row(
+    for row in table.rows:
+        drawn.add_row(
             *(
                 Text.assemble(
                     (
@@ -66,4 +66,4 @@ def _table(sheet: Sheet) -> Table:
                 for cell in row
             )
         )
-    return table
+    return drawn

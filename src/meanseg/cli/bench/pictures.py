@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from meanseg.cli import console
 from meanseg.cli.bench.output import Output
 from meanseg.errors import InputError, UsageError
-from meanseg.evaluation.bench.contenders import Contender
+from meanseg.evaluation.bench.methods import MethodSpec
 from meanseg.evaluation.bench.report import pictures_page, write_page
 from meanseg.evaluation.bench.resize import Loadable, Resized
+from meanseg.evaluation.bench.results import CSV_HEADER, Results
+from meanseg.evaluation.bench.runs import ScoredRun, scored_runs, warm_up
 from meanseg.evaluation.bench.scenes import SCENES, Scene
-from meanseg.evaluation.bench.sheets import sheet_of
-from meanseg.evaluation.bench.standings import CSV_HEADER, Standings
-from meanseg.evaluation.bench.trials import Trial, trials, warm_up
+from meanseg.evaluation.bench.tables import results_table
 from meanseg.evaluation.datasets import LEEDS, choose, find_samples
 from meanseg.evaluation.scores import MEASURES
 from meanseg.io.table import write_csv
@@ -64,15 +64,6 @@ class Selection:
         return "; ".join([*parts, *filter(None, details)])
 
 
-@dataclass
-class _Tally:
-    """An image on which anything fails counts for no row, so that the rows stay comparable."""
-
-    scored: list[Loadable] = field(default_factory=list)
-    trials: list[list[Trial]] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-
-
 def measures_in(text: str) -> list[str]:
     """The measures that `--best-by` lists."""
     names = text.lower().split(",")
@@ -83,7 +74,7 @@ def measures_in(text: str) -> list[str]:
 
 def run_pictures(
     selection: Selection,
-    contenders: Sequence[Contender],
+    methods: Sequence[MethodSpec],
     best_by: Sequence[str],
     jobs: int,
     output: Output,
@@ -94,40 +85,40 @@ def run_pictures(
     if not selection.folders:
         console.complain("no data set was given, so these are generated scenes of known truth")
     executor = Executor.of(jobs)
-    tally = _score(samples, contenders, executor)
-    if not tally.scored:
+    by_image, failures = _score(samples, methods, executor)
+    scored = [sample for sample in samples if sample.name not in failures]
+    if not scored:
         raise InputError("no image could be scored")
-    sources = [sample.name for sample in tally.scored]
-    standings = Standings.of(contenders, sources, tally.trials, best_by)
-    failed = len(tally.failures)
+    sources = [sample.name for sample in scored]
+    results = Results.of(methods, sources, by_image, best_by)
+    failed = len(failures)
     title = selection.title(len(sources)) + (f"; {failed:,} more not scored" if failed else "")
-    sheet = sheet_of(standings, title)
+    table = results_table(results, title)
     about = {"failed": failed, "generated": not selection.folders}
-    output.show([sheet], (row.record() | about for row in standings.rows))
+    output.show([table], (row.record() | about for row in results.rows))
     if output.csv:
-        write_csv(output.csv, CSV_HEADER, standings.csv_rows())
+        write_csv(output.csv, CSV_HEADER, results.csv_rows())
     if output.report:
-        page = pictures_page(sheet, standings, tally.scored, tally.failures, executor)
+        page = pictures_page(table, results, scored, failures, executor)
         write_page(output.report, page)
     return not failed
 
 
 def _score(
-    samples: Sequence[Loadable], contenders: Sequence[Contender], executor: Executor
-) -> _Tally:
-    tally = _Tally()
+    samples: Sequence[Loadable], methods: Sequence[MethodSpec], executor: Executor
+) -> tuple[list[list[ScoredRun]], dict[str, str]]:
+    """Each image's runs, and the failures. One that fails counts for no row, so rows compare."""
+    by_image, failures = [], {}
     with console.Bar("Scoring") as bar:
-        warm_up(contenders)
+        warm_up(methods)
         for done, sample in enumerate(samples):
-            finished: list[Trial] = []
+            runs = []
             try:
-                for trial in trials(sample.load(), contenders, executor):
-                    finished.append(trial)
-                    bar((done + len(finished) / len(contenders)) / len(samples))
+                for run in scored_runs(sample.load(), methods, executor):
+                    runs.append(run)
+                    bar((done + len(runs) / len(methods)) / len(samples))
+                by_image.append(runs)
             except InputError as error:
-                tally.failures[sample.name] = str(error)
+                failures[sample.name] = str(error)
                 console.complain(f"{sample.name}: {error}")
-            else:
-                tally.scored.append(sample)
-                tally.trials.append(finished)
-    return tally
+    return by_image, failures

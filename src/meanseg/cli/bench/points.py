@@ -13,9 +13,9 @@ def run_points(output: Output, limit: int = points.SETS, seed: int = 0) -> None:
     with console.Bar("Clustering") as bar:
         steps = points.steps_on_uniform_points(limit, seed)
         by_modes = points.time_by_modes(limit, seed, bar)
-    sheets, outcomes = [points.steps_sheet(steps), points.modes_sheet(by_modes)], steps + by_modes
-    output.show(sheets, (outcome._asdict() for outcome in outcomes))
+    tables, results = [points.steps_table(steps), points.modes_table(by_modes)], steps + by_modes
+    output.show(tables, (result._asdict() for result in results))
     if output.csv:
-        write_csv(output.csv, points.Outcome._fields, outcomes)
+        write_csv(output.csv, points.PointsResult._fields, results)
     if output.report:
-        write_page(output.report, points_page(sheets, by_modes))
+        write_page(output.report, points_page(tables, by_modes))

@@ -1,1 +1,1 @@
-"""`meanseg bench`: contenders run on samples, their trials become standings, and those a table."""
+"""`meanseg bench`: methods run on samples, their runs become results, and those a table."""

@@ -1,4 +1,4 @@
-"""scikit-image's segmenters, as yardsticks. Naming and checking them imports nothing heavy."""
+"""scikit-image's segmenters, to compare with. Naming and checking them imports nothing heavy."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from meanseg.errors import UsageError
 
 
-class Knob(NamedTuple):
+class Parameter(NamedTuple):
     """One keyword of a baseline. It takes whole numbers if `low` is an `int`."""
 
     tuned: float
@@ -19,41 +19,43 @@ class Knob(NamedTuple):
     high: float
 
 
-BASELINES: dict[str, dict[str, Knob]] = {
+BASELINES: dict[str, dict[str, Parameter]] = {
     "slic": {
-        "n_segments": Knob(6, 100, 1, 1_000_000),
-        "compactness": Knob(5, 10, 0.001, 10_000),
-        "sigma": Knob(2, 0, 0.0, 100),
+        "n_segments": Parameter(6, 100, 1, 1_000_000),
+        "compactness": Parameter(5, 10, 0.001, 10_000),
+        "sigma": Parameter(2, 0, 0.0, 100),
     },
     "felzenszwalb": {
-        "scale": Knob(400, 1, 0.0, 1_000_000),
-        "sigma": Knob(1.2, 0.8, 0.0, 100),
-        "min_size": Knob(1500, 20, 0, 1_000_000_000),
+        "scale": Parameter(400, 1, 0.0, 1_000_000),
+        "sigma": Parameter(1.2, 0.8, 0.0, 100),
+        "min_size": Parameter(1500, 20, 0, 1_000_000_000),
     },
     "quickshift": {
-        "ratio": Knob(1, 1, 0.0, 1),
-        "kernel_size": Knob(5, 5, 1.0, 50),
-        "max_dist": Knob(20, 10, 0.0, 10_000),
-        "sigma": Knob(0, 0, 0.0, 100),
+        "ratio": Parameter(1, 1, 0.0, 1),
+        "kernel_size": Parameter(5, 5, 1.0, 50),
+        "max_dist": Parameter(20, 10, 0.0, 10_000),
+        "sigma": Parameter(0, 0, 0.0, 100),
         # Not scikit-image's: it runs on a copy this many times smaller. Only a wide kernel gives
         # object-sized segments, and the time grows with the square of the kernel's width.
-        "shrink": Knob(6, 1, 1, 100),
+        "shrink": Parameter(6, 1, 1, 100),
     },
 }
 
 
 def keywords(name: str, given: Mapping[str, Any], *, stock: bool) -> dict[str, float]:
     """Every keyword of a baseline: the given ones, checked, over the tuned or stock values."""
-    knobs = BASELINES[name]
+    parameters = BASELINES[name]
     for option, value in given.items():
-        if option not in knobs:
-            raise UsageError(f"{name} does not take {option}: it takes {', '.join(knobs)}")
-        low, high = knobs[option].low, knobs[option].high
+        if option not in parameters:
+            raise UsageError(f"{name} does not take {option}: it takes {', '.join(parameters)}")
+        low, high = parameters[option].low, parameters[option].high
         if type(value) not in (int, type(low)) or not low <= value <= high:
             kind = "a whole number" if isinstance(low, int) else "a number"
             raise UsageError(
                 f"{name}'s {option} must be {kind} from {low:g} to {high:,}, not {value!r}"
             )
-    return {option: knob.stock if stock else knob.tuned for option, knob in knobs.items()} | {
-        **given
+    defaults = {
+        option: parameter.stock if stock else parameter.tuned
+        for option, parameter in parameters.items()
     }
+    return {**defaults, **given}

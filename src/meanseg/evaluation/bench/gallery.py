@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from meanseg.evaluation.bench.resize import Loadable, resized
-from meanseg.evaluation.bench.standings import Standing, Standings, leader, merit
-from meanseg.evaluation.bench.trials import Runner, as_rgb
+from meanseg.evaluation.bench.resize import Loadable, fitted, resized
+from meanseg.evaluation.bench.results import MethodResult, Results, best_row, signed_sum
+from meanseg.evaluation.bench.runs import Runner, as_rgb
 from meanseg.evaluation.contingency import Numbered
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.truth import Truth
@@ -25,15 +25,15 @@ _LONGER_SIDE = 320
 _VOID = 0.85
 
 
-def gallery(standings: Standings, samples: Sequence[Loadable], executor: Executor) -> Iterator[str]:
+def gallery(results: Results, samples: Sequence[Loadable], executor: Executor) -> Iterator[str]:
     """HTML for each method; of a sweep, for its best common value.
 
     The few pictures shown are segmented again, so that a run need not keep any labels.
     """
-    for rows in standings.by_entry():
-        row = leader(rows, standings.best_by)
-        merits = [merit(trial.scores, standings.best_by) for trial in row.trials]
-        order = sorted(range(len(samples)), key=lambda index: -merits[index])
+    for rows in results.by_entry():
+        row = best_row(rows, results.best_by)
+        sums = [signed_sum(run.scores, results.best_by) for run in row.runs]
+        order = sorted(range(len(samples)), key=lambda index: -sums[index])
         count = min(_AT_EACH_END, (len(order) + 1) // 2)
         yield f'<h3>{escape(row.label)}</h3><div class="gallery">'
         for end, indices in (("Best", order[:count]), ("Worst", order[count:][-count:])):
@@ -41,25 +41,22 @@ def gallery(standings: Standings, samples: Sequence[Loadable], executor: Executo
         yield "</div>"
 
 
-def _figure(end: str, row: Standing, index: int, sample: Loadable, executor: Executor) -> str:
+def _figure(end: str, row: MethodResult, index: int, sample: Loadable, executor: Executor) -> str:
     picture, truths = sample.load()
-    found = Truth(Runner(picture, executor).run(row.contender).labels, picture.valid)
-    scale = _LONGER_SIDE / max(picture.shape)
-    height, width = (max(1, round(side * scale)) for side in picture.shape)
-    small, (truth, found) = resized(Case(picture, [truths[0], found]), (height, width))
-    colours = (
-        as_rgb(small) if small.valid is None or small.valid.any() else np.zeros((height, width, 3))
-    )
+    found = Truth(Runner(picture, executor).run(row.spec)[0], picture.valid)
+    shape = fitted(picture.shape, _LONGER_SIDE)
+    small, (truth, found) = resized(Case(picture, [truths[0], found]), shape)
+    colours = as_rgb(small)
     views = {
         "picture": colours,
         "truth": _render(truth, colours),
         "result": _render(found, colours),
     }
-    trial = row.trials[index]
+    run = row.runs[index]
     return (
         f"<figure>{''.join(_image(view, name) for name, view in views.items())}"
-        f"<figcaption><b>{end}</b> {escape(sample.name)}<br>ARI {trial.scores.ari:z.3f}, "
-        f"covering {trial.scores.covering:.3f}, segments {trial.segments:,}</figcaption></figure>"
+        f"<figcaption><b>{end}</b> {escape(sample.name)}<br>ARI {run.scores.ari:z.3f}, "
+        f"covering {run.scores.covering:.3f}, segments {run.segments:,}</figcaption></figure>"
     )
 
 

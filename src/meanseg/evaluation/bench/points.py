@@ -12,7 +12,7 @@ import numpy as np
 from meanseg.api import cluster
 from meanseg.clustering.ball_method import BallMethod
 from meanseg.clustering.base import Points
-from meanseg.evaluation.bench.sheets import Cell, Sheet, rounded
+from meanseg.evaluation.bench.tables import Cell, TextTable, rounded
 from meanseg.evaluation.contingency import Contingency, Counts
 from meanseg.methods import create_method
 from meanseg.parallel import Executor, Progress
@@ -26,7 +26,7 @@ _POINTS = 1000
 _SPACING, _BANDWIDTH = 24, 6
 
 
-class Outcome(NamedTuple):
+class PointsResult(NamedTuple):
     """One method's means over the point sets of one kind."""
 
     experiment: str
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     """The share of sets on which the method took fewer steps than the other."""
 
 
-def steps_on_uniform_points(sets: int, seed: int) -> list[Outcome]:
+def steps_on_uniform_points(sets: int, seed: int) -> list[PointsResult]:
     """Park's Figure 4, on many sets of 100 whole-number points in place of his one."""
     rng = np.random.default_rng(seed)
     algos = ("mspp", "alpha")
@@ -55,29 +55,29 @@ def steps_on_uniform_points(sets: int, seed: int) -> list[Outcome]:
     steps = found[..., 1]
     fewer = (steps < steps[::-1]).mean(axis=1).tolist()
     return [
-        Outcome("steps", algo, sets, classes, iterations, fewer_steps=share)
+        PointsResult("steps", algo, sets, classes, iterations, fewer_steps=share)
         for algo, (classes, iterations), share in zip(
             algos, found.mean(axis=1).tolist(), fewer, strict=True
         )
     ]
 
 
-def time_by_modes(sets: int, seed: int, progress: Progress) -> list[Outcome]:
+def time_by_modes(sets: int, seed: int, progress: Progress) -> list[PointsResult]:
     """Pooransingh's Figure 4: 1,000 points around 10 to 100 modes. Only the climb is timed."""
     rng = np.random.default_rng(seed)
-    outcomes = []
+    results = []
     for done, modes in enumerate(MODES):
         figures = []
         for index in range(sets):
             points, truth = mixture(modes, rng)
-            figures.append([_climb(algo, points, truth) for algo in BALL_METHODS])
+            figures.append([_time_modes(algo, points, truth) for algo in BALL_METHODS])
             progress((done + (index + 1) / sets) / len(MODES))
         for algo, means in zip(BALL_METHODS, np.mean(figures, axis=0).tolist(), strict=True):
             classes, iterations, seconds, exact = means
-            outcomes.append(
-                Outcome("modes", algo, sets, classes, iterations, modes, seconds, exact)
+            results.append(
+                PointsResult("modes", algo, sets, classes, iterations, modes, seconds, exact)
             )
-    return outcomes
+    return results
 
 
 def mixture(modes: int, rng: np.random.Generator) -> tuple[Points, Counts]:
@@ -96,7 +96,7 @@ def method_for(algo: str) -> BallMethod:
     return method.with_bandwidth(_BANDWIDTH, _POINTS)
 
 
-def _climb(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
+def _time_modes(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
     method, weights = method_for(algo), np.ones(len(points), np.int64)
     start = perf_counter()
     found = method.find_modes(points, weights, Executor())
@@ -104,28 +104,28 @@ def _climb(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
     return len(found.modes), found.iterations, seconds, Contingency.of(found.classes, truth).agrees
 
 
-def steps_sheet(outcomes: Sequence[Outcome]) -> Sheet:
+def steps_table(results: Sequence[PointsResult]) -> TextTable:
     rows = [
         [row.algo, rounded(row.iterations), rounded(row.classes), f"{row.fewer_steps:.0%}"]
-        for row in outcomes
+        for row in results
     ]
-    return Sheet(
-        f"Steps on 100 random points, h = 20, r = 1, η = 20: means of {outcomes[0].sets:,} sets",
+    return TextTable(
+        f"Steps on 100 random points, h = 20, r = 1, η = 20: means of {results[0].sets:,} sets",
         ["Method", "Steps", "Classes", "Sets with fewer steps"],
         [list(map(Cell, row)) for row in rows],
     )
 
 
-def modes_sheet(outcomes: Sequence[Outcome]) -> Sheet:
+def modes_table(results: Sequence[PointsResult]) -> TextTable:
     rows = []
     for modes in MODES:
-        group = [row for row in outcomes if row.modes == modes]
+        group = [row for row in results if row.modes == modes]
         gms, zfms, pams = (1000 * (row.seconds or 0) for row in group)
         exact = fmean(row.exact or 0 for row in group)
         times = (f"{value:.3f}" for value in (gms, zfms, pams))
         rows.append([str(modes), *times, f"{gms / pams:.1f}", f"{zfms / pams:.1f}", f"{exact:.0%}"])
-    return Sheet(
-        f"Time on {_POINTS:,} normal points: means of {outcomes[0].sets:,} sets",
+    return TextTable(
+        f"Time on {_POINTS:,} normal points: means of {results[0].sets:,} sets",
         ["Modes", "gms, ms", "zfms, ms", "pams, ms", "gms / pams", "zfms / pams", "Exact"],
         [list(map(Cell, row)) for row in rows],
         ["Exact: the share of runs that found the true classes."],

@@ -10,8 +10,8 @@ from meanseg.evaluation.bench import points
 from meanseg.evaluation.bench.chart import Axis, Dot, chart
 from meanseg.evaluation.bench.gallery import gallery
 from meanseg.evaluation.bench.resize import Loadable
-from meanseg.evaluation.bench.sheets import HEADINGS, Cell, Sheet
-from meanseg.evaluation.bench.standings import Standings
+from meanseg.evaluation.bench.results import Results
+from meanseg.evaluation.bench.tables import HEADINGS, Cell, TextTable
 from meanseg.io.files import replacing
 from meanseg.parallel import Executor
 
@@ -25,7 +25,7 @@ _HEAD = """<!doctype html>
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
   max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-.sheet { overflow-x: auto }
+.scroll { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { padding: .3rem .8rem; text-align: right; vertical-align: top;
   border-bottom: 1px solid #e4e4e4 }
@@ -49,14 +49,14 @@ def write_page(path: Path, parts: Iterable[str]) -> None:
 
 
 def pictures_page(
-    sheet: Sheet,
-    standings: Standings,
+    table: TextTable,
+    results: Results,
     samples: Sequence[Loadable],
     failures: Mapping[str, str],
     executor: Executor,
 ) -> Iterator[str]:
     """The table, quality against time, and the best and worst of the scored `samples`."""
-    yield from _table(sheet)
+    yield from _table(table)
     if failures:
         yield "<h2>Not scored</h2><ul>"
         yield from (f"<li>{escape(name)}: {escape(why)}</li>" for name, why in failures.items())
@@ -64,22 +64,24 @@ def pictures_page(
     yield '<h2>Quality against time</h2><div class="charts">'
     for measure, title in (("covering", "Covering"), ("ari", "ARI")):
         series = {
-            rows[0].contender.entry: [
+            rows[0].spec.entry: [
                 Dot(1000 * row.means["seconds"], row.means[measure], row.label) for row in rows
             ]
-            for rows in standings.by_entry()
+            for rows in results.by_entry()
         }
         yield chart(series, Axis("Time per image, ms", is_log=True), Axis(title))
-    criterion = " + ".join(HEADINGS[name] for name in standings.best_by)
+    criterion = " + ".join(HEADINGS[name] for name in results.best_by)
     yield "</div><h2>Best and worst images</h2>"
     yield f'<p class="note">By {criterion}. From the left: picture, first truth, result.</p>'
-    yield from gallery(standings, samples, executor)
+    yield from gallery(results, samples, executor)
 
 
-def points_page(sheets: Sequence[Sheet], by_modes: Sequence[points.Outcome]) -> Iterator[str]:
+def points_page(
+    tables: Sequence[TextTable], by_modes: Sequence[points.PointsResult]
+) -> Iterator[str]:
     """The tables of the experiments on points, and time against modes."""
-    for sheet in sheets:
-        yield from _table(sheet)
+    for table in tables:
+        yield from _table(table)
     series = {
         algo: [
             Dot(row.modes or 0, 1000 * (row.seconds or 0), f"{algo}, {row.modes} modes")
@@ -93,12 +95,12 @@ def points_page(sheets: Sequence[Sheet], by_modes: Sequence[points.Outcome]) -> 
     yield "</div>"
 
 
-def _table(sheet: Sheet) -> Iterator[str]:
-    yield f'<h2>{escape(sheet.title)}</h2><div class="sheet"><table>'
-    yield f"<tr>{''.join(f'<th>{escape(heading)}</th>' for heading in sheet.headings)}</tr>"
-    yield from (f"<tr>{''.join(map(_cell, row))}</tr>" for row in sheet.rows)
+def _table(table: TextTable) -> Iterator[str]:
+    yield f'<h2>{escape(table.title)}</h2><div class="scroll"><table>'
+    yield f"<tr>{''.join(f'<th>{escape(heading)}</th>' for heading in table.headings)}</tr>"
+    yield from (f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.rows)
     yield "</table></div>"
-    yield from (f'<p class="note">{escape(note)}</p>' for note in sheet.notes)
+    yield from (f'<p class="note">{escape(note)}</p>' for note in table.notes)
 
 
 def _cell(cell: Cell) -> str:

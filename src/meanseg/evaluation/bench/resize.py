@@ -51,11 +51,17 @@ def resized(case: Case, shape: Shape) -> Case:
     return Case(_interpolated(case.picture, shape), truths)
 
 
+def fitted(shape: Shape, longer_side: int) -> Shape:
+    """A shape of the same proportions with this longer side."""
+    height, width = (max(1, round(side * longer_side / max(shape))) for side in shape)
+    return height, width
+
+
 def nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
     """H x W values at another size, each taken from the nearest pixel."""
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(values.shape, shape, strict=True)
+        for old, new in zip(values.shape[:2], shape, strict=True)
     )
     return np.asarray(values[np.ix_(rows, columns)])
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MOST_IN_FIGURE = 16
 
 
-class Source(NamedTuple):
+class PageName(NamedTuple):
     """A picture's file, and its page if the file has several."""
 
     path: str
@@ -31,8 +31,8 @@ class Source(NamedTuple):
         return {"source": self.path} | ({"page": self.page} if self.page else {})
 
 
-class Study:
-    """One run of a command over its inputs. Making it refuses wrong usage."""
+class PictureLoop:
+    """A command's pass over its inputs. Making it refuses wrong usage."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Study:
     def run(
         self,
         title: str,
-        work: Callable[[Source, ArrayImage, Executor], None],
+        work: Callable[[PageName, ArrayImage, Executor], None],
         jobs: int | None,
         as_json: bool,
     ) -> None:
@@ -74,7 +74,7 @@ class Study:
                 executor = Executor.of(jobs, bar).stage(start, end)
                 try:
                     for picture in read_pages(item.path, item.reading(self.reading)):
-                        work(Source(str(item.path), picture.metadata.page), picture, executor)
+                        work(PageName(str(item.path), picture.metadata.page), picture, executor)
                         self.done += 1
                 except InputError as error:
                     self.failed = True

@@ -1,4 +1,4 @@
-"""Trials gathered by contender: means, deviations, and which value of a sweep did best."""
+"""Runs gathered by method: means, deviations, and which value of a sweep did best."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from itertools import groupby
 from statistics import fmean, pstdev
 from typing import Any
 
-from meanseg.evaluation.bench.contenders import Contender
-from meanseg.evaluation.bench.trials import Trial
+from meanseg.evaluation.bench.methods import MethodSpec
+from meanseg.evaluation.bench.runs import ScoredRun
 from meanseg.evaluation.scores import LOWER_IS_BETTER, MEASURES, Scores, pooled
 
 FIGURES = ("seconds", "iterations", "segments", *MEASURES)
@@ -19,25 +19,25 @@ CSV_HEADER = ("source", "algo", "label", "tuned_by_truth", "chosen", *FIGURES)
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One contender's trials, an image each."""
+class MethodResult:
+    """One method's runs, an image each."""
 
-    contender: Contender
-    trials: Sequence[Trial]
+    spec: MethodSpec
+    runs: Sequence[ScoredRun]
     wins: int | None = None
     """In a sweep, the images on which these values were the method's best."""
     best_for: tuple[str, ...] = ()
     """In a sweep, the measures for which these values are the best for all images together."""
     tuned_by_truth: bool = False
-    """Each image has the trial that scored best on it, which no user could choose."""
+    """Each image has the run that scored best on it, which no user could choose."""
 
     @property
     def label(self) -> str:
-        return self.contender.label + (" (best per image)" if self.tuned_by_truth else "")
+        return self.spec.label + (" (best per image)" if self.tuned_by_truth else "")
 
     @cached_property
     def _columns(self) -> dict[str, list[float]]:
-        rows = [trial.figures() for trial in self.trials]
+        rows = [run.figures() for run in self.runs]
         columns = {name: [x for row in rows if (x := row[name]) is not None] for name in FIGURES}
         return {name: values for name, values in columns.items() if values}
 
@@ -53,18 +53,18 @@ class Standing:
 
     @cached_property
     def scores(self) -> Scores:
-        return pooled([trial.scores for trial in self.trials])
+        return pooled([run.scores for run in self.runs])
 
     def record(self) -> dict[str, Any]:
         """The row as JSON."""
         return {
-            "algo": self.contender.algo,
+            "algo": self.spec.algo,
             "label": self.label,
-            "options": dict(self.contender.options),
-            "images": len(self.trials),
+            "options": dict(self.spec.options),
+            "images": len(self.runs),
             **{name: self.means.get(name) for name in FIGURES},
             "std": {name: self.deviations.get(name) for name in FIGURES},
-            "swept": dict(self.contender.swept),
+            "swept": dict(self.spec.swept),
             "wins": self.wins,
             "best_for": list(self.best_for),
             "tuned_by_truth": self.tuned_by_truth,
@@ -72,67 +72,69 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Standings:
-    """The outcome of a whole run."""
+class Results:
+    """The results of all methods on all images."""
 
-    rows: Sequence[Standing]
+    rows: Sequence[MethodResult]
     sources: Sequence[str]
-    """The names of the images, in the order of every row's trials."""
+    """The names of the images, in the order of every row's runs."""
     best_by: Sequence[str]
-    """The measures whose sum says which of two trials is better."""
+    """The measures whose sum says which of two runs is better."""
 
     @classmethod
     def of(
         cls,
-        contenders: Sequence[Contender],
+        methods: Sequence[MethodSpec],
         sources: Sequence[str],
-        by_image: Sequence[Sequence[Trial]],
+        by_image: Sequence[Sequence[ScoredRun]],
         best_by: Sequence[str],
-    ) -> Standings:
-        """`by_image` has, for each source, a trial of each contender."""
-        plain = map(Standing, contenders, zip(*by_image, strict=True))
+    ) -> Results:
+        """`by_image` has, for each source, a run of each method."""
+        plain = map(MethodResult, methods, zip(*by_image, strict=True))
         rows = []
-        for _, group in groupby(plain, lambda row: row.contender.entry):
+        for _, group in groupby(plain, lambda row: row.spec.entry):
             sweep = list(group)
-            rows += _judged(sweep, best_by) if len(sweep) > 1 else sweep
+            rows += _with_wins(sweep, best_by) if len(sweep) > 1 else sweep
         return cls(rows, sources, best_by)
 
-    def by_entry(self) -> Iterator[list[Standing]]:
-        """The rows of each `--algo`, without any that is tuned by the truth."""
-        honest = (row for row in self.rows if not row.tuned_by_truth)
-        return (list(group) for _, group in groupby(honest, lambda row: row.contender.entry))
+    def by_entry(self) -> Iterator[list[MethodResult]]:
+        """The rows of each `algo`, without any that is tuned by the truth."""
+        untuned = (row for row in self.rows if not row.tuned_by_truth)
+        return (list(group) for _, group in groupby(untuned, lambda row: row.spec.entry))
 
     def csv_rows(self) -> Iterator[list[object]]:
         """A line for each image and row, under `CSV_HEADER`."""
         for index, source in enumerate(self.sources):
             for row in self.rows:
-                trial = row.trials[index]
-                names = source, row.contender.algo, row.label, int(row.tuned_by_truth), trial.label
-                yield [*names, *trial.figures().values()]
+                run = row.runs[index]
+                names = source, row.spec.algo, row.label, int(row.tuned_by_truth), run.label
+                yield [*names, *run.figures().values()]
 
 
-def merit(scores: Scores, measures: Sequence[str]) -> float:
+def signed_sum(scores: Scores, measures: Sequence[str]) -> float:
     """The sum of some measures, each signed so that more is better."""
     return float(sum(getattr(scores, m) * (-1 if m in LOWER_IS_BETTER else 1) for m in measures))
 
 
-def leader(rows: Sequence[Standing], measures: Sequence[str]) -> Standing:
+def best_row(rows: Sequence[MethodResult], measures: Sequence[str]) -> MethodResult:
     """The row with the best means; of equals, the first."""
-    return max(rows, key=lambda row: merit(row.scores, measures))
+    return max(rows, key=lambda row: signed_sum(row.scores, measures))
 
 
-def _judged(sweep: Sequence[Standing], best_by: Sequence[str]) -> list[Standing]:
-    """The rows of one method's sweep with their wins, and a row of each image's best trial."""
+def _with_wins(sweep: Sequence[MethodResult], best_by: Sequence[str]) -> list[MethodResult]:
+    """The rows of one method's sweep with their wins, and a row of each image's best run."""
     best = [
-        max(trials, key=lambda trial: merit(trial.scores, best_by))
-        for trials in zip(*(row.trials for row in sweep), strict=True)
+        max(runs, key=lambda run: signed_sum(run.scores, best_by))
+        for runs in zip(*(row.runs for row in sweep), strict=True)
     ]
-    wins = Counter(trial.label for trial in best)
-    leaders = {measure: leader(sweep, [measure]) for measure in MEASURES}
+    wins = Counter(run.label for run in best)
+    best_rows = {measure: best_row(sweep, [measure]) for measure in MEASURES}
     rows = [
-        replace(row, wins=wins[row.label], best_for=tuple(m for m in MEASURES if leaders[m] is row))
+        replace(
+            row, wins=wins[row.label], best_for=tuple(m for m in MEASURES if best_rows[m] is row)
+        )
         for row in sweep
     ]
-    first = sweep[0].contender
+    first = sweep[0].spec
     fixed = {name: value for name, value in first.options.items() if name not in first.swept}
-    return [*rows, Standing(replace(first, swept={}, options=fixed), best, tuned_by_truth=True)]
+    return [*rows, MethodResult(replace(first, swept={}, options=fixed), best, tuned_by_truth=True)]

@@ -24,7 +24,7 @@ SWEEPS: dict[str, Sequence[Any]] = {
     "detail": tuple(step / 20 for step in range(21)),
 }
 """The values that a sweep takes unless it is given its own. `r` and `kappa` have Park's."""
-MAX_CONTENDERS = 1000
+MAX_ROWS = 1000
 
 _USUAL = tuple(name for name in NAMES if name not in ("meanshift", "gms"))
 _PARKS_METHODS = (*BASELINES, "meanshift", "mspp", "alpha")
@@ -33,12 +33,12 @@ _DISPLACES = {"h": "bandwidth", "bandwidth": "h", "k": "detail", "detail": "k"}
 
 
 @dataclass(frozen=True)
-class Contender:
+class MethodSpec:
     """One row of the table."""
 
     algo: str
     entry: str
-    """The method with its own settings, as in `--algo`. The rows of a sweep share it."""
+    """The method with its own settings, as in `algo`. The rows of a sweep share it."""
     swept: Options
     options: Options
     """Everything that it is given."""
@@ -53,12 +53,12 @@ class Contender:
         return create_method(self.algo, **self.options)
 
 
-class _Entry(NamedTuple):
+class _Named(NamedTuple):
     algo: str
     own: Options
 
     @classmethod
-    def parsed(cls, text: str) -> _Entry:
+    def parsed(cls, text: str) -> _Named:
         """From `alpha` or `alpha:h=6,r=5`."""
         algo, _, rest = text.partition(":")
         if algo not in NAMES:
@@ -79,32 +79,32 @@ class _Entry(NamedTuple):
         return _under({name: v for name, v in options.items() if self.takes(name)}, self.own)
 
 
-def line_up(
+def parse_methods(
     algos: Sequence[str], shared: Options, sweeps: Sequence[str], preset: str | None
-) -> list[Contender]:
-    """Check the options, and give a contender for each method and combination of swept values.
+) -> list[MethodSpec]:
+    """Check the options, and give a method for each method and combination of swept values.
 
     A method's own settings come first, then a sweep's, the `shared` ones and the preset's.
     """
     if preset not in (None, *PRESETS):
         raise UsageError(f"unknown preset {preset!r}: choose {', '.join(PRESETS)}")
     swept = _sweeps(sweeps)
-    entries = [_Entry.parsed(text) for text in algos or (_PARKS_METHODS if preset else _USUAL)]
+    entries = [_Named.parsed(text) for text in algos or (_PARKS_METHODS if preset else _USUAL)]
     if swept and not algos:
         entries = [entry for entry in entries if entry.open_to(swept)]
     _check_use(entries, shared, swept)
-    contenders: dict[str, Contender] = {}
+    methods: dict[str, MethodSpec] = {}
     for entry in entries:
         choices = entry.open_to(swept)
         for values in itertools.product(*choices.values()):
-            contender = _contender(entry, dict(zip(choices, values, strict=True)), shared, preset)
-            contenders[contender.label] = contender
-            if len(contenders) > MAX_CONTENDERS:
-                raise UsageError(f"that is over {MAX_CONTENDERS:,} rows: sweep fewer values")
-    return list(contenders.values())
+            spec = _spec(entry, dict(zip(choices, values, strict=True)), shared, preset)
+            methods[spec.label] = spec
+            if len(methods) > MAX_ROWS:
+                raise UsageError(f"that is over {MAX_ROWS:,} rows: sweep fewer values")
+    return list(methods.values())
 
 
-def _contender(entry: _Entry, swept: Options, shared: Options, preset: str | None) -> Contender:
+def _spec(entry: _Named, swept: Options, shared: Options, preset: str | None) -> MethodSpec:
     options = {**swept, **entry.own}
     if entry.algo in BASELINES:
         options = keywords(entry.algo, options, stock=bool(preset))
@@ -113,7 +113,7 @@ def _contender(entry: _Entry, swept: Options, shared: Options, preset: str | Non
         if preset and entry.takes("k") and entry.takes("bandwidth"):
             options |= _under(entry.open_to(_PARKS_OPTIONS), options)
         create_method(entry.algo, **options)
-    return Contender(entry.algo, _spelled(entry.algo, entry.own), swept, options)
+    return MethodSpec(entry.algo, _spelled(entry.algo, entry.own), swept, options)
 
 
 def _under(weak: Options, strong: Options) -> dict[str, Any]:
@@ -122,18 +122,18 @@ def _under(weak: Options, strong: Options) -> dict[str, Any]:
     return {name: value for name, value in weak.items() if name not in decided}
 
 
-def _check_use(entries: Sequence[_Entry], shared: Options, swept: Options) -> None:
+def _check_use(entries: Sequence[_Named], shared: Options, swept: Options) -> None:
     """Refuse an option that would change nothing, or mean two things."""
     ours = [entry for entry in entries if entry.algo in METHODS]
     for name in swept:
         if not any(name in entry.open_to(swept) for entry in entries):
-            raise UsageError(f"no chosen method leaves {name} open to --sweep")
+            raise UsageError(f"no chosen method leaves {name} open to `sweep`")
     check_taken(shared, [entry.algo for entry in ours])
     for name in shared:
         if name not in _under(shared, swept):
-            raise UsageError(f"give `{name}` or a --sweep that sets it, not both")
+            raise UsageError(f"give `{name}` or a `sweep` that sets it, not both")
     if any("algo" in entry.own for entry in entries):
-        raise UsageError("algo is not a setting: give another --algo")
+        raise UsageError("algo is not a setting: give another `algo`")
     check_one_h(entry.algo for entry in ours if "h" in entry.open_to({**shared, **swept}))
 
 
@@ -146,7 +146,7 @@ def _sweeps(texts: Iterable[str]) -> dict[str, Sequence[Any]]:
         if name in sweeps:
             raise UsageError(f"{name} is swept twice: list its values once, as in {name}=1,2,5")
         if not values and name not in SWEEPS:
-            raise UsageError(f"give the values to sweep, as in --sweep {name}=1,2,5")
+            raise UsageError(f"give the values to sweep, as in `sweep={name}=1,2,5`")
         listed = dict.fromkeys(map(_value, values.split(","))) if values else SWEEPS[name]
         sweeps[name] = list(listed)
     return sweeps
@@ -164,6 +164,6 @@ def _value(text: str) -> Any:
 
 
 def _spelled(start: str, options: Options) -> str:
-    """The text that `--algo` would take for these further options."""
+    """The text that `algo` would take for these further options."""
     items = ",".join(f"{name}={value}".lower() for name, value in options.items())
     return f"{start}{',' if ':' in start else ':'}{items}" if items else start

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from meanseg.evaluation.bench.standings import FIGURES, Standing, Standings, leader
+from meanseg.evaluation.bench.results import FIGURES, MethodResult, Results, best_row
 from meanseg.evaluation.scores import MEASURES
 
 HEADINGS = {
@@ -24,7 +24,7 @@ class Cell(NamedTuple):
     is_best: bool = False
 
 
-class Sheet(NamedTuple):
+class TextTable(NamedTuple):
     """The first column names the rows; the others hold figures."""
 
     title: str
@@ -40,23 +40,23 @@ def rounded(value: float) -> str:
     )
 
 
-def sheet_of(standings: Standings, title: str) -> Sheet:
-    """A row for each standing, with the best of each measure marked."""
-    honest = [row for rows in standings.by_entry() for row in rows]
-    best = {measure: leader(honest, [measure]) for measure in MEASURES if len(honest) > 1}
-    is_sweep = len(honest) < len(standings.rows)
+def results_table(results: Results, title: str) -> TextTable:
+    """A row for each result, with the best of each measure marked."""
+    untuned = [row for rows in results.by_entry() for row in rows]
+    best = {measure: best_row(untuned, [measure]) for measure in MEASURES if len(untuned) > 1}
+    is_sweep = len(untuned) < len(results.rows)
     rows = []
-    for row in standings.rows:
+    for row in results.rows:
         cells = [Cell(row.label), *(_cell(row, name, best.get(name) is row) for name in FIGURES)]
         if is_sweep:
-            cells.append(Cell("" if row.wins is None else f"{row.wins / len(row.trials):.0%}"))
+            cells.append(Cell("" if row.wins is None else f"{row.wins / len(row.runs):.0%}"))
         rows.append(cells)
     headings = ["Method", *HEADINGS.values(), *["Wins"] * is_sweep]
     notes = ["Mean ± deviation over images. Higher scores are better, but for MAE and VI."]
-    return Sheet(title, headings, rows, [*notes, *(_sweep_notes(standings) if is_sweep else ())])
+    return TextTable(title, headings, rows, [*notes, *(_sweep_notes(results) if is_sweep else ())])
 
 
-def _cell(row: Standing, name: str, is_best: bool) -> Cell:
+def _cell(row: MethodResult, name: str, is_best: bool) -> Cell:
     if name not in row.means:
         return Cell("–")
     mean, deviation = row.means[name], row.deviations[name]
@@ -66,11 +66,11 @@ def _cell(row: Standing, name: str, is_best: bool) -> Cell:
     return Cell(rounded(mean * scale), f"±{rounded(deviation * scale)}", is_best)
 
 
-def _sweep_notes(standings: Standings) -> Iterator[str]:
-    criterion = " + ".join(HEADINGS[name] for name in standings.best_by)
+def _sweep_notes(results: Results) -> Iterator[str]:
+    criterion = " + ".join(HEADINGS[name] for name in results.best_by)
     yield f"Wins: the share of images on which a value is the method's best by {criterion}."
     yield "(best per image) takes those winners: it sees the truth, so no user can reach it."
-    for rows in standings.by_entry():
+    for rows in results.by_entry():
         measures = defaultdict(list)
         for row in rows:
             for name in row.best_for:

@@ -1,0 +1,117 @@
+"""Running methods on one picture, against the clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from math import ceil
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.evaluation.bench.baselines import BASELINES
+from meanseg.evaluation.bench.methods import MethodSpec
+from meanseg.evaluation.bench.resize import nearest, smooth
+from meanseg.evaluation.bench.scenes import Scene
+from meanseg.evaluation.contingency import taken
+from meanseg.evaluation.datasets import Case
+from meanseg.evaluation.scores import Scores, score
+from meanseg.evaluation.timing import Run, timed
+from meanseg.image import ArrayImage
+from meanseg.measure.display import Display
+from meanseg.options import Method
+from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples
+
+
+class ScoredRun(NamedTuple):
+    """A run, scored."""
+
+    label: str
+    """The method's."""
+    seconds: float
+    iterations: int | None
+    segments: int
+    scores: Scores
+
+    def figures(self) -> dict[str, float | None]:
+        counts = {"iterations": self.iterations, "segments": self.segments}
+        return {"seconds": self.seconds, **counts, **self.scores.measures()}
+
+
+def warm_up(methods: Sequence[MethodSpec]) -> None:
+    """Run each method once, so that no time includes an import."""
+    picture = Scene(1, shape=(24, 32)).load().picture
+    for spec in {spec.entry: spec for spec in methods}.values():
+        with suppress(InputError):
+            Runner(picture, Executor()).run(spec)
+
+
+def scored_runs(
+    case: Case, methods: Sequence[MethodSpec], executor: Executor
+) -> Iterator[ScoredRun]:
+    """Each method's run on one picture. An `InputError` names the one that failed."""
+    runner, valid = Runner(case.picture, executor), case.picture.valid
+    for spec in methods:
+        try:
+            labels, seconds, iterations = runner.run(spec)
+        except InputError as error:
+            raise InputError(f"{spec.label}: {error}") from error
+        segments, scores = len(np.unique(taken(labels, valid))), score(labels, *case)
+        yield ScoredRun(spec.label, seconds, iterations, segments, scores)
+
+
+class Runner:
+    """Runs methods on a picture. Those that only cut a tree elsewhere share the last one."""
+
+    def __init__(self, picture: ArrayImage, executor: Executor) -> None:
+        self._picture, self._executor = picture, executor
+        self._last: tuple[object, Run] | None = None
+
+    def run(self, spec: MethodSpec) -> tuple[NDArray[Any], float, int | None]:
+        """The labels, seconds and iterations. The baselines do not tell their iterations."""
+        if spec.algo in BASELINES:
+            return *self._baseline(spec), None
+        result, seconds = self._ours(spec.method)
+        return np.asarray(result.labels), seconds, result.iterations
+
+    def _ours(self, method: Method) -> Run:
+        """A further cut is given the time of the whole run that built its tree."""
+        others = method.parameters
+        cut = {name: others.pop(name, None) for name in ("detail", "k")}
+        tree = method.name, others
+        if self._last and self._last[0] == tree and self._last[1].result.tree:
+            built, seconds = self._last[1]
+            return Run(built.cut(**cut), seconds)
+        self._last = None
+        self._last = tree, timed(self._picture, method, self._executor)
+        return self._last[1]
+
+    def _baseline(self, spec: MethodSpec) -> tuple[NDArray[Any], float]:
+        from skimage import segmentation
+
+        segment, colours = getattr(segmentation, spec.algo), as_rgb(self._picture)
+        options, (height, width) = dict(spec.options), self._picture.shape
+        shrink = options.pop("shrink", 1)
+        start = perf_counter()
+        if shrink == 1:
+            labels = segment(colours, **options)
+        else:
+            small = smooth(colours, (ceil(height / shrink), ceil(width / shrink)))
+            labels = nearest(segment(small, **options), (height, width))
+        return labels, perf_counter() - start
+
+
+def as_rgb(picture: ArrayImage) -> NDArray[np.float64]:
+    """The picture as it is shown, black where masked, from 0 to 1 as scikit-image wants."""
+    values, colours = picture.values, np.zeros((*picture.shape, 3))
+    if len(values):
+        info = SampleInfo.of(Samples.of(picture))
+        display = Display.fitting(values, np.ones(len(values), np.int64), info)
+        where = ... if picture.valid is None else picture.valid
+        colours[where] = display.to_rgb(picture.pixels)[where] / 255
+    return colours
