@@ -180,7 +180,7 @@ def _open_page(
     from meanseg.io.tiles import open_tiled
 
     if not is_path(path):
-        raise UsageError("`stream` takes the path of a TIFF")
+        raise UsageError("`stream` takes the path of a file")
     pages = open_tiled(path, reading)
     if not (1 <= page <= len(pages) if page else len(pages) == 1):
         raise InputError(f"choose a `page` from 1 to {len(pages)}")

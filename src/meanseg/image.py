@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ _BYTES_PER_THREAD = 2**22
 
 Range = tuple[float, float]
 Labels = NDArray[np.unsignedinteger[Any]]
-TiffTag = tuple[int, int, int, Any, bool]
-"""Code, type, count, value and write-once flag, as tifffile's `extratags` takes them."""
 
 
 class Window(NamedTuple):
@@ -48,6 +46,41 @@ def windows_of(shape: tuple[int, int], step: tuple[int, int]) -> list[Window]:
     ]
 
 
+class ControlPoint(NamedTuple):
+    """A place in an image, in pixels from its top left corner, and the same place on the map."""
+
+    row: float
+    column: float
+    x: float
+    y: float
+    z: float = 0.0
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """Where an image lies on a map."""
+
+    crs: str | None = None
+    """The coordinate system of the transform, or else of the control points, as WKT."""
+    transform: tuple[float, ...] | None = None
+    """a to f, where x = a * column + b * row + c and y = d * column + e * row + f."""
+    control_points: tuple[ControlPoint, ...] = ()
+    rpcs: tuple[tuple[str, str], ...] = ()
+    """A satellite's rational polynomial coefficients, by GDAL's names."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The real size of a pixel. On a map, where it can vary, that of the middle one."""
+
+    width: float
+    height: float
+    unit: Literal["m", "µm"]
+    """Metres for a map, and micrometres for a micrograph."""
+    depth: float | None = None
+    """The distance between the slices of a stack."""
+
+
 @dataclass(frozen=True)
 class Metadata:
     """What a file says of an image, beyond its pixels."""
@@ -57,7 +90,16 @@ class Metadata:
     alpha_band: int | None = None
     page: int | None = None
     """The number, from 1, of a page or frame in a file that has several."""
-    georeference: tuple[TiffTag, ...] = ()
+    georeference: Georeference | None = None
+    band_names: tuple[str | None, ...] = ()
+    """The file's name for each of `bands`. Empty if it names none of them."""
+    calibration: Calibration | None = None
+    series: int = 0
+    """Which of the file's stacks the page is in, from 0."""
+    z: int | None = None
+    """The page's slice, from 0, if its stack has a Z axis."""
+    t: int | None = None
+    """The page's time point, from 0, if its stack has a T axis."""
 
 
 class Image(Protocol):

@@ -58,8 +58,9 @@ def test_range_follows_the_type_unless_given(dtype, expected):
 @pytest.mark.parametrize(
     ("dtype", "last", "alpha"),
     [
-        ("u1", [0, 7, 9], True),
-        ("u2", [0, 65535, 300], True),
+        ("u1", [0, 70, 255], True),
+        ("u1", [40, 120, 200], False),
+        ("u2", [0, 65535, 30000], True),
         ("f4", [0, 1, 0.5], True),
         ("u2", [0, 4000, 9000], False),
         ("f4", [0.2, 0.7, 1], False),

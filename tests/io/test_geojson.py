@@ -1,101 +1,125 @@
-"""Polygons cover exactly their pixels, and lie where the map does."""
+"""Polygons are valid, cover exactly their pixels, and lie where the map does."""
 
 import json
 
 import numpy as np
 import pytest
-import rasterio
+import shapely
+from numpy.testing import assert_array_equal
 from rasterio import Affine, features, warp
+from rasterio.crs import CRS
 
-from meanseg.errors import UsageError
+from meanseg.errors import InputError, UsageError
+from meanseg.image import ControlPoint, Georeference
 from meanseg.io import geojson
+from meanseg.io.polygons import trace
 from meanseg.io.read import read_image
 
-
-def georeference(folder, **place):
-    path = folder / "map.tif"
-    with rasterio.open(path, "w", width=1, height=1, count=1, dtype="uint8", **place) as file:
-        file.write(np.ones((1, 1, 1), np.uint8))
-    return read_image(path).metadata.georeference
+Y, X = np.mgrid[:40, :60]
+RINGS = (np.hypot(Y - 19.5, X - 29.5) // 7 + 1).astype(np.uint8)
+NOISE = np.random.default_rng(0).choice(np.uint32([0, 1, 1, 1, 2, 70000]), Y.shape)
+HALVES = (1 + (X >= 30) + 2 * (Y >= 20) * (X >= 30)).astype(np.uint8)
 
 
-def polygons(feature):
-    geometry = feature["geometry"]
-    return [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
-
-
-def area(ring):
-    x, y = (np.array(ring) - ring[0]).T
-    return (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
-
-
-def assert_right_handed(collection):
-    for feature in collection["features"]:
-        for outer, *holes in polygons(feature):
-            assert area(outer) > 0 and all(area(hole) < 0 for hole in holes)
+def place(crs, transform):
+    return Georeference(crs and CRS.from_user_input(crs).to_wkt(), transform[:6])
 
 
 @pytest.fixture
-def labels():
-    labels = np.ones((90, 120), np.uint32)
-    labels[10:40, 10:50] = np.random.default_rng(0).choice([0, 1, 2, 70000], (30, 40))
-    return labels
+def written(tmp_path):
+    def write(labels, georeference=None):
+        rows = [{"label": label, "name": "é"} for label in np.unique(labels).tolist()]
+        geojson.write_geojson(tmp_path / "a.geojson", labels, rows, georeference)
+        found = json.loads((tmp_path / "a.geojson").read_text())["features"]
+        assert [f["properties"] for f in found] == [row for row in rows if row["label"]]
+        polygons = {f["id"]: shapely.geometry.shape(f["geometry"]) for f in found}
+        for polygon in polygons.values():
+            assert polygon.is_valid and polygon.geom_type.endswith("Polygon")
+            for part in shapely.get_parts(polygon):
+                assert part.exterior.is_ccw and not any(ring.is_ccw for ring in part.interiors)
+        return polygons
+
+    return write
 
 
-def test_pixel_polygons_cover_their_labels(labels):
-    collection = json.loads(
-        json.dumps(geojson.feature_collection(labels, {2: {"color": "#123456"}}))
-    )
-    found = collection["features"]
-    assert [f["properties"] for f in found] == [
-        {"label": 1},
-        {"label": 2, "color": "#123456"},
-        {"label": 70000},
-    ]
-    drawn = features.rasterize([(f["geometry"], f["id"]) for f in found], labels.shape)
-    np.testing.assert_array_equal(drawn, labels)
-    assert_right_handed(collection)
+def assert_lie_on_their_pixels(polygons, labels, crs, transform):
+    rows, columns = np.indices(labels.shape).reshape(2, -1)
+    x, y = np.reshape(transform[:6], (2, 3)) @ [columns + 0.47, rows + 0.52, rows * 0 + 1]
+    longitudes, latitudes = np.array(warp.transform(crs, "EPSG:4326", x, y))
+    longitudes = (longitudes + 180) % 360 - 180
+    for label, polygon in polygons.items():
+        assert np.abs(polygon.bounds).max() <= 180
+        inside = shapely.contains_xy(polygon, longitudes, latitudes)
+        assert_array_equal(inside, labels.ravel() == label)
 
 
-@pytest.mark.parametrize("north_up", [True, False])
-def test_map_polygons_project_back_onto_their_pixels(tmp_path, labels, north_up):
-    transform = Affine(3000, 0, 3e5, 0, -3000 if north_up else 3000, 6e6)
-    tags = georeference(tmp_path, crs="EPSG:32633", transform=transform)
-    collection = geojson.feature_collection(labels, {}, tags)
-    longitude, latitude = polygons(collection["features"][0])[0][0][0]
-    assert 10 < longitude < 19 and 50 < latitude < 58
-    back = [
-        (warp.transform_geom("EPSG:4326", "EPSG:32633", f["geometry"]), f["id"])
-        for f in collection["features"]
-    ]
-    drawn = features.rasterize(back, labels.shape, transform=transform)
-    np.testing.assert_array_equal(drawn, labels)
-    assert_right_handed(collection)
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("step", [0, 3])
+def test_outlines_are_those_of_gdal(seed, step):
+    random = np.random.default_rng(seed)
+    labels = random.choice(np.uint8([0, 1, 1, 1, 1, 2]), random.integers(1, 20, 2))
+    outlines = trace(labels, step)
+    assert_array_equal(outlines.labels, np.unique(labels[labels > 0]))
+    for label, polygon in zip(outlines.labels, outlines.polygons(), strict=True):
+        parts = [shapely.geometry.shape(s) for s, _ in features.shapes(labels, labels == label)]
+        assert polygon.is_valid and polygon.equals(shapely.union_all(shapely.make_valid(parts)))
+        assert shapely.get_num_geometries(polygon) == len(parts)
 
 
-@pytest.mark.parametrize(
-    ("crs", "transform", "square_degrees"),
-    [
-        ("EPSG:32660", Affine(1000, 0, 7e5, 0, -1000, 5e6), 1.22),
-        ("EPSG:4326", Affine(0.25, 0, 170, 0, -0.25, 10), 30 * 22.5),
-        ("EPSG:4326", Affine(3, 0, 0, 0, -1, 45), 360 * 90),
-    ],
-)
-def test_polygons_are_cut_at_the_180th_meridian(tmp_path, crs, transform, square_degrees):
-    tags = georeference(tmp_path, crs=crs, transform=transform)
-    (feature,) = geojson.feature_collection(np.ones((90, 120), np.uint8), {}, tags)["features"]
-    rings = [np.array(polygon[0]) for polygon in polygons(feature)]
-    assert all(np.abs(ring[:, 0]).max() <= 180 for ring in rings)
-    assert sum(map(area, rings)) == pytest.approx(square_degrees, rel=0.02)
+@pytest.mark.parametrize("georeference", [None, place(None, Affine(10, 0, 500, 0, -10, 900))])
+def test_without_a_coordinate_system_polygons_are_in_pixels(written, georeference):
+    polygons = written(NOISE, georeference)
+    drawn = features.rasterize([pair[::-1] for pair in polygons.items()], NOISE.shape)
+    assert_array_equal(drawn, NOISE)
 
 
-def test_a_transform_with_no_coordinate_system_gives_pixels(tmp_path):
-    tags = georeference(tmp_path, transform=Affine(10, 0, 500, 0, -10, 900))
-    (feature,) = geojson.feature_collection(np.ones((2, 3), np.uint8), {}, tags)["features"]
-    assert set(polygons(feature)[0][0]) == {(0, 0), (3, 0), (3, 2), (0, 2)}
+MAPS = {
+    "north up": ("EPSG:32633", Affine(3000, 0, 3e5, 0, -3000, 6e6)),
+    "south up": ("EPSG:32633", Affine(3000, 0, 3e5, 0, 3000, 6e6)),
+    "across 180": ("EPSG:32660", Affine(2000, 0, 7e5, 0, -2000, 5e6)),
+    "170 to 185": ("EPSG:4326", Affine(0.25, 0, 170, 0, -0.25, 10)),
+    "0 to 360": ("EPSG:4326", Affine(6, 0, 0, 0, -4.5, 90)),
+    "-3 to 357": ("EPSG:4326", Affine(6, 0, -3, 0, -4.6, 92)),
+    "another datum": ("EPSG:4269", Affine(1, 0, -200, 0, -0.5, 70)),
+    "web world": (
+        "EPSG:3857",
+        Affine(20037508.342789244 / 30, 0, -20037508.342789244, 0, -9e5, 18e6),
+    ),
+    "pole on a corner": ("EPSG:3413", Affine(1e5, 0, -3e6, 0, -1e5, 2e6)),
+    "pole in a pixel": ("EPSG:3031", Affine(1e5, 0, -2.87e6, 0, -1e5, 1.52e6)),
+}
 
 
-def test_the_missing_extra_is_named(monkeypatch, labels):
+@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("labels", [RINGS, NOISE, HALVES], ids=["rings", "noise", "halves"])
+def test_polygons_lie_on_their_pixels(written, name, labels):
+    assert_lie_on_their_pixels(written(labels, place(*MAPS[name])), labels, *MAPS[name])
+
+
+def test_control_points_across_the_180th_meridian(written):
+    points = [ControlPoint(r, c, [179, -179][c > 0], -r / 20) for r in (0, 40) for c in (0, 60)]
+    polygons = written(RINGS, Georeference(CRS.from_epsg(4326).to_wkt(), None, tuple(points)))
+    assert_lie_on_their_pixels(polygons, RINGS, "EPSG:4326", Affine(1 / 30, 0, 179, 0, -0.05, 0))
+
+
+def test_control_points_on_a_line_are_an_error(written):
+    points = tuple(ControlPoint(i, i, 10 + i, 50 - i) for i in range(4))
+    with pytest.raises(InputError, match="one line"):
+        written(RINGS, Georeference(CRS.from_epsg(4326).to_wkt(), None, points))
+
+
+@pytest.mark.parametrize("name", ["world-0-360", "polar", "control-points-at-180"])
+def test_public_maps(data, written, name):
+    from meanseg.io.georeference import affine_of
+
+    image = read_image(data / f"faults/{name}.tif")
+    labels, georeference = image.pixels[..., 0] // 40 + 1, image.metadata.georeference
+    transform = Affine(*affine_of(georeference).ravel())
+    assert name != "control-points-at-180" or abs(transform.a) * 64 < 3
+    assert_lie_on_their_pixels(written(labels, georeference), labels, georeference.crs, transform)
+
+
+def test_the_missing_extra_is_named(monkeypatch, written):
     monkeypatch.setattr(geojson, "find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r"pip install .*\[geo\]"):
-        geojson.feature_collection(labels, {})
+        written(RINGS)

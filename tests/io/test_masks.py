@@ -1,5 +1,8 @@
 """Masks, backdrops and ground truth."""
 
+import io
+
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -53,6 +56,64 @@ def test_masks_as_people_save_them(tmp_path, name):
     MASKS[name].save(tmp_path / name)
     for mask in (tmp_path / name, MASKS[name], np.asarray(DISC, np.int64) * -3):
         assert_array_equal(read_image(PICTURE, ReadOptions(mask=mask)).valid, DISC)
+
+
+def tiff(compression, **options):
+    def encode(pixels):
+        colours = np.dstack([pixels] * 3) if compression == "webp" else pixels
+        tifffile.imwrite(
+            file := io.BytesIO(), colours, compression=compression, compressionargs=options
+        )
+        return file.getvalue()
+
+    return encode
+
+
+def by_pillow(kind, **options):
+    def encode(pixels):
+        Image.fromarray(pixels).save(file := io.BytesIO(), kind, **options)
+        return file.getvalue()
+
+    return encode
+
+
+LOSSY = {
+    "avif": by_pillow("AVIF", quality=50),
+    "jpeg 2000": by_pillow("JPEG2000", irreversible=True, quality_layers=[8]),
+    "cut reversible jpeg 2000": by_pillow("JPEG2000", quality_layers=[10]),
+    "jpeg tiff": tiff("jpeg", level=75),
+    "webp tiff": tiff("webp", level=70, lossless=False),
+    "jpeg xl tiff": tiff("jpegxl", level=80, lossless=False),
+}
+LOSSLESS = {
+    "avif": lambda pixels: imagecodecs.avif_encode(pixels, 100),
+    "jpeg": lambda pixels: imagecodecs.jpeg8_encode(pixels, lossless=True),
+    "jpeg 2000": by_pillow("JPEG2000"),
+    "webp": by_pillow("WEBP", lossless=True, icc_profile=bytes(5000)),
+    "webp tiff": tiff("webp", lossless=True),
+}
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_any_lossy_mask_or_truth_loses_its_ringing(tmp_path, name):
+    (path := tmp_path / "a").write_bytes(LOSSY[name](WHITE))
+    assert np.count_nonzero(read_image(PICTURE, ReadOptions(mask=path)).valid != DISC) <= 4
+    assert np.count_nonzero((read_labels(path)[0] > 0) != DISC) <= 4
+
+
+@pytest.mark.parametrize("name", LOSSLESS)
+def test_a_lossless_mask_or_truth_keeps_its_dark_labels(tmp_path, name):
+    labels = (DISC * np.where(Y < 40, 1 + X // 10, 200)).astype(np.uint8)
+    (path := tmp_path / "a").write_bytes(LOSSLESS[name](labels))
+    assert_array_equal(read_image(PICTURE, ReadOptions(mask=path)).valid, DISC)
+    assert len(np.unique(read_labels(path)[0])) == len(np.unique(labels))
+
+
+def test_a_stack_of_masks_is_opened_once(tmp_path, monkeypatch):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([WHITE] * 9))
+    opened, real = [], tifffile.TiffFile
+    monkeypatch.setattr(tifffile, "TiffFile", lambda *a, **k: opened.append(a) or real(*a, **k))
+    assert len(list(read_pages(path, ReadOptions(mask=path)))) == 9 and len(opened) == 2
 
 
 def test_a_mask_is_in_the_viewers_frame(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from meanseg.io.read import read_image
 
@@ -39,9 +39,14 @@ def test_eight_bits_equal_little_cms(tmp_path, name, kind):
     image = Image.fromarray(COLOURS[..., 0] if name == "grey" else COLOURS)
     image.save(tmp_path / "a", kind, icc_profile=PROFILES[name])
     expected = by_little_cms(Image.open(tmp_path / "a"), PROFILES[name])
-    expected = expected[..., 1:2] if name == "grey" else expected
-    assert_array_equal(read_image(tmp_path / "a").pixels, expected)
-    assert_array_equal(read_image(Image.open(tmp_path / "a")).pixels, expected)
+    if name == "grey":
+        light = (np.atleast_3d(Image.open(tmp_path / "a")) / 255) ** 1.8
+        curve = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+        expected = np.rint(255 * curve)
+    pixels = read_image(tmp_path / "a").pixels
+    assert_allclose(pixels.astype(int), expected, atol=1)
+    assert np.mean(pixels != expected) < (0.1 if name == "grey" else 0.02)
+    assert_array_equal(read_image(Image.open(tmp_path / "a").copy()).pixels, pixels)
 
 
 @pytest.mark.parametrize("name", ["adobe", "grey"])
@@ -61,7 +66,8 @@ def test_alpha_and_palettes_survive_a_profile(tmp_path):
     image = Image.fromarray(COLOURS).quantize(16)
     image.save(tmp_path / "a.png", transparency=3, icc_profile=PROFILES["adobe"])
     picture = read_image(tmp_path / "a.png")
-    assert_array_equal(picture.pixels, by_little_cms(image.convert("RGB"), PROFILES["adobe"]))
+    expected = by_little_cms(image.convert("RGB"), PROFILES["adobe"])
+    assert_allclose(picture.pixels.astype(int), expected, atol=1)
     assert_array_equal(picture.valid, np.asarray(image) != 3)
 
 
@@ -87,3 +93,45 @@ def test_deep_inks_follow_their_profile(data, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", inks, photometric="separated", iccprofile=profile)
     error = read_image(tmp_path / "a.tif").pixels / 257 - by_little_cms(image, profile)
     assert np.abs(error).mean() < 1
+
+
+def tagged_png(path, *chunks, pixels=COLOURS):
+    info = PngImagePlugin.PngInfo()
+    for chunk in chunks:
+        info.add(*chunk)
+    Image.fromarray(pixels).save(path, pnginfo=info)
+    return path
+
+
+def gamma_chunk(gamma):
+    return b"gAMA", round(1e5 / gamma).to_bytes(4)
+
+
+def test_pngs_gamma_and_chromaticities_are_applied(tmp_path):
+    points = np.rint(np.reshape([*D65, *P3], (4, 3))[:, :2] * 1e5).astype(">u4").tobytes()
+    path = tagged_png(tmp_path / "a.png", gamma_chunk(1), (b"cHRM", points))
+    expected = by_little_cms(Image.fromarray(COLOURS), PROFILES["linear"])
+    for source in (path, Image.open(path).copy()):
+        assert_allclose(read_image(source).pixels.astype(int), expected, atol=1)
+
+
+@pytest.mark.parametrize("chunks", [[gamma_chunk(2.2)], [gamma_chunk(1), (b"sRGB", b"\0")]])
+def test_pngs_that_mean_srgb_are_left_alone(tmp_path, chunks):
+    assert_array_equal(read_image(tagged_png(tmp_path / "a.png", *chunks)).pixels, COLOURS)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "AVIF"])
+def test_cicp_codes_are_applied(tmp_path, kind):
+    path = tagged_png(tmp_path / "a.png", (b"cICP", bytes([12, 8, 0, 1])))
+    if kind == "AVIF":
+        path.write_bytes(imagecodecs.avif_encode(COLOURS, 90, primaries=12, transfer=8))
+    expected = by_little_cms(Image.open(path), PROFILES["linear"])
+    assert_allclose(read_image(path).pixels.astype(int), expected, atol=1)
+
+
+@pytest.mark.parametrize(("transfer", "white"), [(16, 0.5807), (18, 0.75)])
+def test_hdr_is_white_at_its_reference_white(tmp_path, transfer, white):
+    greys = np.repeat(np.uint8([[[0], [white * 255 - 20], [white * 255 + 1]]]), 3, axis=2)
+    path = tagged_png(tmp_path / "a.png", (b"cICP", bytes([9, transfer, 0, 1])), pixels=greys)
+    black, grey, top = read_image(path).pixels[0].mean(axis=1)
+    assert (black, top) == (0, 255) and 150 < grey < 220

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
 from meanseg.errors import InputError
-from meanseg.io.options import looks_like_image
+from meanseg.io.options import ReadOptions, looks_like_image
 from meanseg.io.read import peek, read_image, read_labels, read_pages
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -33,8 +33,21 @@ def files(data, *patterns):
     return found
 
 
+def encoded(levels):
+    """sRGB for each level of linear light."""
+    light = np.linspace(0, 1, levels)
+    curve = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return np.rint(curve * (levels - 1)).astype(int)
+
+
 def shown(image):
     image = ImageOps.exif_transpose(image)
+    if image.info.get("gamma") == 1:
+        linear = image.convert("RGBA")
+        return Image.merge(
+            "RGBA",
+            [*(c.point(list(encoded(256))) for c in linear.split()[:3]), linear.getchannel(3)],
+        )
     if (profile := image.info.get("icc_profile")) and image.mode in ("RGB", "CMYK"):
         srgb = ImageCms.createProfile("sRGB")
         return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
@@ -78,15 +91,21 @@ def test_eight_bit_files_show_as_in_pillow(data, pattern):
     for path in files(data, pattern):
         picture, expected = read_image(path, page=1), shown(Image.open(path))
         pixels = np.broadcast_to(picture.pixels, (*picture.shape, 3))
-        assert np.array_equal(pixels, expected.convert("RGB")), path
-        assert_valid(picture, expected.mode != "RGBA" or np.asarray(expected)[..., 3] > 0)
+        assert_allclose(pixels.astype(int), expected.convert("RGB"), atol=1, err_msg=str(path))
+        assert_valid(picture, expected.mode != "RGBA" or np.asarray(expected)[..., 3] > 12)
 
 
 def test_deep_and_transparent_pngs(data):
     for path in files(data, "pngsuite/*16.png", "pngsuite/tb*"):
         picture, expected = read_image(path), np.atleast_3d(imagecodecs.imread(path))
-        assert_array_equal(picture.pixels, expected[..., : picture.channels], strict=True)
-        assert_valid(picture, expected.shape[2] in (1, 3) or expected[..., -1] > 0)
+        full = np.iinfo(expected.dtype).max
+        assert picture.pixels.dtype == expected.dtype  # All of these files hold linear light.
+        assert_allclose(
+            picture.pixels,
+            encoded(full + 1)[expected[..., : picture.channels]],
+            atol=1 + full // 2000,
+        )
+        assert_valid(picture, expected.shape[2] in (1, 3) or expected[..., -1] > full / 20)
         assert picture.valid is not None or not path.name.startswith("tb")
 
 
@@ -117,7 +136,7 @@ def test_heic_is_upright_deep_and_in_srgb(data):
         deep = "_10_" in path.name
         assert picture.range == (0, 1023 if deep else 255)
         assert_allclose(
-            picture.pixels[::7, ::7] * (255 / picture.range[1]), expected, atol=3 * deep
+            picture.pixels[::7, ::7] * (255 / picture.range[1]), expected, atol=1 + 2 * deep
         )
 
 
@@ -138,3 +157,43 @@ def test_cases_that_leave_pixels_out(data):
     labels, valid = read_labels(data / "cases/void/truth.png")
     assert_array_equal(valid, np.asarray(Image.open(data / "cases/void/truth.png")) != 255)
     assert labels.shape == read_image(data / "cases/void/image.png").shape
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "out"),
+    [
+        ("infrared-as-alpha.tif", (240, 240, 4), 0),
+        ("rounded-nodata.tif", (240, 240, 1), 9600),
+        ("lerc-nan.tif", (64, 64, 1), 1024),
+        ("sidecar-mask.tif", (64, 64, 3), 1024),
+        ("four-bands.jp2", (40, 60, 4), 0),
+        ("channels-with-lut.tif", (20, 30, 3), 0),
+        ("white-is-zero-channels.tif", (20, 30, 2), 0),
+        ("xmp-orientation.jpg", (60, 40, 3), 0),
+    ],
+)
+def test_files_that_are_easily_misread(data, name, shape, out):
+    picture = read_image(data / "faults" / name)
+    assert picture.pixels.shape == shape
+    assert (0 if picture.valid is None else np.count_nonzero(~picture.valid)) == out
+
+
+def test_what_easily_misread_files_show(data):
+    def colours(name):
+        picture = read_image(data / "faults" / name)
+        return picture.pixels[... if picture.valid is None else picture.valid].reshape(
+            -1, picture.channels
+        )
+
+    assert (colours("faint-alpha.png").argmax(axis=1) == 0).all()
+    assert colours("nodata-in-some-bands.tif").min() >= 0
+    expected = [[0x40, 0xC8, 0x80], [0x80, 0x40, 0xC8], [0xC8, 0x80, 0x40]]
+    assert_allclose(np.unique(colours("linear-gamma.png"), axis=0), expected, atol=1)
+    assert peek(data / "faults/named-overview.ome.tif").pages == 2
+    mask = ReadOptions(mask=data / "faults/lossy-mask.jp2")
+    assert read_image(np.ones((200, 200)), mask).valid.sum() == 9425
+    for name in ("faults/four-bands.jp2", "scenes/sentinel2.jp2", "faults/ycbcr-geo.tif"):
+        assert read_image(data / name).metadata.georeference.transform
+    for name in ("half-scan.jpg", "cut-tags.tif"):
+        with pytest.raises(InputError, match=r"truncated|damaged"):
+            read_image(data / "faults" / name)

@@ -12,25 +12,20 @@ import imagecodecs
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from meanseg.errors import InputError, UsageError
-from meanseg.io.formats import jpeg
 from meanseg.io.formats.guard import silence
 from meanseg.io.options import ReadOptions, looks_like_image
 from meanseg.io.read import peek, read_image, read_pages
 
 FORMATS = ["JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP", "AVIF", "PPM", "JPEG2000", "QOI", "TGA"]
+FORMATS += ["PCX", "SGI"]
 
 
 @pytest.fixture
 def image(photo):
     return Image.fromarray(photo[100:170, 200:290])
-
-
-@pytest.fixture(params=["small", "large"])
-def either_decoder(request, monkeypatch):
-    monkeypatch.setattr(jpeg, "LARGE", 1 if request.param == "large" else 10**9)
 
 
 def saved(image, path, kind=None, **options):
@@ -88,18 +83,16 @@ def test_things_that_are_not_pictures(tmp_path):
             read_image(tmp_path / name)
 
 
-@pytest.mark.usefixtures("either_decoder")
 @pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
 @pytest.mark.parametrize(
     "options", [{}, {"progressive": True}, {"subsampling": 1}, {"subsampling": 0, "keep_rgb": True}]
 )
-def test_both_jpeg_decoders_give_pillows_pixels(tmp_path, image, mode, options):
+def test_a_jpeg_gives_pillows_pixels(tmp_path, image, mode, options):
     path = saved(image.convert(mode), tmp_path / "a.jpg", **options)
     expected = np.atleast_3d(Image.open(path).convert("L" if mode == "L" else "RGB"))
     assert_array_equal(read_image(path).pixels, expected)
 
 
-@pytest.mark.usefixtures("either_decoder")
 @pytest.mark.parametrize("padding", [0, 50_000])
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_cut_jpeg_is_not_saved_by_its_thumbnail(tmp_path, image, padding, progressive):
@@ -111,6 +104,70 @@ def test_a_cut_jpeg_is_not_saved_by_its_thumbnail(tmp_path, image, padding, prog
     path.write_bytes(whole[:-200] + bytes(padding))
     with pytest.raises(InputError, match="truncated"):
         read_image(path)
+
+
+def test_a_jpeg_with_a_damaged_scan_is_refused(tmp_path, image):
+    whole = saved(image, path := tmp_path / "a.jpg").read_bytes()
+    for damaged in (whole[:-400] + whole[-2:], whole[:-400] + whole[-800:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            read_image(path)
+
+
+def test_a_jpeg_with_harmless_oddities_is_read(tmp_path, image):
+    whole = saved(image, path := tmp_path / "a.jpg").read_bytes()
+    expected = read_image(path).pixels
+    for old, new in [
+        (b"\xff\xd9", bytes(40) + b"\xff\xd9"),
+        (b"\xff\xdb", b"??\xff\xdb"),
+        (b"JFIF\0\1", b"JFIF\0\7"),
+    ]:
+        path.write_bytes(odd := whole.replace(old, new, 1))
+        assert_array_equal(read_image(path).pixels, expected)
+        path.write_bytes(odd[:-400] + odd[-2:])
+        with pytest.raises(InputError, match="damaged"):
+            read_image(path)
+
+
+def test_a_png_with_megabytes_of_text_is_read(tmp_path, image):
+    info = PngImagePlugin.PngInfo()
+    info.add_itxt("XML:com.adobe.xmp", "x" * 2**21, zip=True)
+    assert_array_equal(read_image(saved(image, tmp_path / "a.png", pnginfo=info)).pixels, image)
+
+
+def test_icons_and_photoshop_files_are_read(tmp_path, image):
+    icon = image.crop((0, 0, 32, 32))
+    assert_array_equal(read_image(saved(icon, tmp_path / "a.ico")).pixels, icon)
+    header = b"8BPS" + struct.pack(">H6xHIIHH14x", 1, 3, 70, 90, 8, 3)
+    (tmp_path / "a.psd").write_bytes(header + np.moveaxis(np.asarray(image), 2, 0).tobytes())
+    assert_array_equal(read_image(tmp_path / "a.psd").pixels, image)
+
+
+def test_an_orientation_in_xmp_or_after_the_pixels_is_applied(tmp_path, image):
+    jpeg = saved(image, tmp_path / "a.jpg", xmp=b'<a tiff:Orientation="6"/>')
+    exif = Image.Exif()
+    exif[274] = 6
+    chunk = b"eXIf" + exif.tobytes()[6:]
+    whole = saved(image, png := tmp_path / "a.png").read_bytes()
+    framed = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    png.write_bytes(whole[:-12] + framed + whole[-12:])
+    for path in (jpeg, png):
+        assert read_image(path).shape == read_image(Image.open(path).copy()).shape == (90, 70)
+
+
+def test_a_pil_image_is_its_file_until_it_is_changed(tmp_path):
+    samples = np.random.default_rng(0).integers(0, 2**16, (4, 5, 3), np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(samples))
+    image = Image.open(tmp_path / "a.png")
+    assert_array_equal(read_image(image).pixels, samples)
+    image.putpixel((0, 0), (1, 2, 3))
+    assert read_image(image).pixels[0, 0].tolist() == [1, 2, 3]
+
+
+def test_nearly_transparent_pixels_are_out(tmp_path):
+    pixels = np.dstack([np.full((1, 6, 3), 99), [[0, 3, 12, 13, 128, 255]]]).astype(np.uint8)
+    path = saved(Image.fromarray(pixels), tmp_path / "a.png")
+    assert read_image(path).valid.tolist() == [[False] * 3 + [True] * 3]
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
@@ -171,7 +228,7 @@ def test_each_frame_is_a_page(tmp_path, kind):
 
 
 def test_a_blank_page_does_not_stop_the_rest(tmp_path):
-    first, *rest = (Image.new("RGBA", (6, 4), (1, 2, 3, alpha)) for alpha in (9, 0, 255))
+    first, *rest = (Image.new("RGBA", (6, 4), (1, 2, 3, alpha)) for alpha in (90, 0, 255))
     path = saved(first, tmp_path / "a.tif", save_all=True, append_images=rest)
     pages = read_pages(path)
     assert [next(pages).metadata.page, next(pages).metadata.page] == [1, 3]
@@ -189,9 +246,9 @@ def test_the_limit_is_applied_from_the_header(tmp_path):
 
     limit = Image.MAX_IMAGE_PIXELS
     assert peek(claiming(20_000, 8)).nbytes == 1_200_000_000
-    with pytest.raises(InputError, match=r"30000 x 30000 .* --max-pixels 900000000 would"):
+    with pytest.raises(InputError, match=r"30000 x 30000 .* `max_pixels=900000000` would"):
         read_image(claiming(30_000, 8))
-    with pytest.raises(InputError, match=r"of 6 bytes .* --max-pixels 600000000 would"):
+    with pytest.raises(InputError, match=r"of 6 bytes .* `max_pixels=600000000` would"):
         read_image(claiming(20_000, 16))
     assert limit == Image.MAX_IMAGE_PIXELS
 
@@ -225,7 +282,7 @@ from meanseg.io.read import read_image
 read_image({str(samples / "photo.jpg")!r})
 print(*sys.modules)"""
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"imagecodecs", "tifffile", "scipy", "PIL.ImageCms"} & set(loaded)
+    assert not {"imagecodecs", "rasterio", "tifffile", "scipy", "PIL.ImageCms"} & set(loaded)
 
 
 @pytest.mark.parametrize(
@@ -245,5 +302,5 @@ print(*sys.modules)"""
 )
 def test_wrong_options_are_usage_errors(wrong):
     (name,) = wrong
-    with pytest.raises(UsageError, match="--" + name.replace("_", "-")):
+    with pytest.raises(UsageError, match=f"`{name}`"):
         ReadOptions(**wrong)

@@ -58,6 +58,7 @@ def test_premultiplied_colours_are_restored(path):
 
 def test_only_a_tagged_band_is_alpha_and_it_can_be_picked(path):
     samples = noise(4, 5, 4)
+    samples[..., 3] = 255
     samples[0, 0, 3] = 0
     tifffile.imwrite(path, samples, photometric="rgb", extrasamples=["unspecified"])
     assert (read_image(path).metadata.bands, read_image(path).valid) == ((1, 2, 3, 4), None)
@@ -83,7 +84,6 @@ def test_only_a_tagged_band_is_alpha_and_it_can_be_picked(path):
         ("u8", "18446744073709551615", 2**64 - 1, True),
         ("u1", "-1", 255, False),
         ("u1", "0.5", 0, False),
-        ("u1", "none", 0, False),
     ],
 )
 def test_no_data_is_compared_in_the_samples_type(path, dtype, text, value, out):

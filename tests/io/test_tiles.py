@@ -12,10 +12,9 @@ import tifffile
 from PIL import Image
 
 from meanseg.blocks import TILE, TiledArray, compress
-from meanseg.errors import InputError
-from meanseg.image import Window
+from meanseg.errors import InputError, NotStreamable
+from meanseg.image import Calibration, Metadata, Window
 from meanseg.io import tiles
-from meanseg.io.formats.planes import Raster
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import read_image, read_pages
 from meanseg.io.write_tiff import write_tiff
@@ -48,6 +47,14 @@ def save(path, pixels, **options):
     return path
 
 
+def obstacle(*arguments):
+    try:
+        tiles.open_tiled(*arguments)
+    except NotStreamable as reason:
+        return str(reason)
+    return None
+
+
 def assembled(tiled):
     pixels = np.zeros((*tiled.shape, tiled.channels), tiled.dtype)
     valid = np.zeros(tiled.shape, bool)
@@ -75,6 +82,7 @@ def assert_streams_as_whole(path, reading):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_streams_the_stored_pixels(tmp_path, layout):
     stored = noise(5)
+    stored[..., 4] *= 20000
     path = save(
         tmp_path / "a.tif",
         stored,
@@ -87,29 +95,32 @@ def test_every_layout_streams_the_stored_pixels(tmp_path, layout):
     assert len(tiled.windows) > 1
     pixels, valid = assembled(tiled)
     np.testing.assert_array_equal(pixels, stored[..., [3, 0]])
-    np.testing.assert_array_equal(valid, (stored[..., 4] > 0) & (pixels != 1).any(axis=2))
+    np.testing.assert_array_equal(valid, (stored[..., 4] > 0) & (pixels != 1).all(axis=2))
     assert_streams_as_whole(path, reading)
 
 
 def test_shared_files_stream_as_they_read(data):
     paths = [p for p in data.glob("files/*/*.tif*") if p.name != "all-nodata.tif"]
-    streamable = [path for path in paths if tiles.obstacle(path) is None]
+    streamable = [path for path in paths if obstacle(path) is None]
     assert len(streamable) == len(paths) - 2  # Two are stored turned.
     for path in streamable:
         assert_streams_as_whole(path, ReadOptions())
 
 
 @pytest.mark.parametrize("layout", ["tiled", "odd tiles", "strips"])
-def test_a_pass_decodes_each_tile_about_once(tmp_path, layout):
+def test_a_pass_decodes_each_tile_about_once(tmp_path, monkeypatch, layout):
     path = save(tmp_path / "a.tif", noise(2, np.uint8), **LAYOUTS[layout])
-    (tiled,) = tiles.open_tiled(path)
-    raster: Raster = tiled._source.image.raster
-    decoded, decode = [], raster._decode
-    raster._decode = lambda data, index, **more: (
-        decoded.append(index) or decode(data, index, **more)
-    )
-    assembled(tiled)
-    assert len(set(decoded)) == len(raster.planes[0].offsets) >= len(decoded) / 1.4
+    with tifffile.TiffFile(path) as file:
+        count = len(file.pages.first.dataoffsets)
+    decoded, decode = [], tifffile.TiffPage.decode.func
+
+    def counting(page):
+        inner = decode(page)
+        return lambda data, index, **more: decoded.append(index) or inner(data, index, **more)
+
+    monkeypatch.setattr(tifffile.TiffPage, "decode", property(counting))
+    assembled(*tiles.open_tiled(path))
+    assert len(set(decoded)) == count >= len(decoded) / 1.4
 
 
 @pytest.mark.parametrize("kind", ["grey", "cut-out", "jpeg"])
@@ -133,12 +144,12 @@ def test_obstacles_are_named(tmp_path, monkeypatch):
     path = save(tmp_path / "a.tif", noise(2), rowsperstrip=SHAPE[0], compression="zstd")
     turned = save(tmp_path / "b.tif", noise(2), extratags=[(274, "H", 1, 6, True)])
     Image.new("L", SHAPE[::-1]).save(png := tmp_path / "a.png")
-    assert tiles.obstacle(path, ReadOptions(max_pixels=1)) is None
-    assert "not a TIFF" in tiles.obstacle(png)
-    assert "turned" in tiles.obstacle(turned)
-    assert "mask" in tiles.obstacle(path, ReadOptions(mask=png))
-    assert "mask" in tiles.obstacle(path, ReadOptions(mask=np.ones(SHAPE)))
-    assert "--background" in tiles.obstacle(path, ReadOptions(background="auto"))
+    assert obstacle(path, ReadOptions(max_pixels=1)) is None
+    assert "not a TIFF" in obstacle(png)
+    assert "turned" in obstacle(turned)
+    assert "mask" in obstacle(path, ReadOptions(mask=png))
+    assert "mask" in obstacle(path, ReadOptions(mask=np.ones(SHAPE)))
+    assert "`background`" in obstacle(path, ReadOptions(background="auto"))
     monkeypatch.setattr(tiles, "MAX_WINDOW_BYTES", 1 << 20)
     with pytest.raises(InputError, match="strips are too large"):
         tiles.open_tiled(path)
@@ -167,7 +178,7 @@ def test_labels_keep_the_place_of_their_source(tmp_path, dtype, shape):
     with rasterio.open(tmp_path / "in.tif", "w", count=1, dtype="uint8", **size, **place) as file:
         file.write(np.ones((1, *shape), np.uint8))
     labels = np.random.default_rng(1).integers(0, np.iinfo(dtype).max // 2, shape, dtype)
-    write_tiff(tmp_path / "out.tif", labels, read_image(tmp_path / "in.tif").metadata.georeference)
+    write_tiff(tmp_path / "out.tif", labels, read_image(tmp_path / "in.tif").metadata)
     with rasterio.open(tmp_path / "out.tif") as file:
         assert (file.crs, file.transform, file.nodata) == (*place.values(), 0)
         np.testing.assert_array_equal(file.read(1), labels, strict=True)
@@ -178,9 +189,7 @@ def test_shared_maps_keep_their_place(data, tmp_path):
     names = ["RGBA.uint16", "rgb3", "world.rgb", "../tiff_float/float_raster_with_nodata"]
     for path in (data / "files" / "geotiff" / f"{name}.tif" for name in names):
         picture = read_image(path)
-        write_tiff(
-            tmp_path / "a.tif", np.ones(picture.shape, np.uint8), picture.metadata.georeference
-        )
+        write_tiff(tmp_path / "a.tif", np.ones(picture.shape, np.uint8), picture.metadata)
         with rasterio.open(path) as source, rasterio.open(tmp_path / "a.tif") as result:
             assert (result.crs, result.transform) == (source.crs, source.transform)
 
@@ -203,3 +212,29 @@ def test_renders_are_written_from_blocks_in_any_order(monkeypatch, big):
     for file in (paletted, rgba):
         with rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
             np.testing.assert_array_equal(dataset.dataset_mask() > 0, labels > 0)
+
+
+def test_labels_keep_the_calibration_of_a_micrograph(tmp_path):
+    size = Calibration(0.325, 0.5, "µm", 2)
+    write_tiff(
+        tmp_path / "a.tif", np.arange(6, dtype="u4").reshape(2, 3), Metadata(calibration=size)
+    )
+    labels = read_image(tmp_path / "a.tif")
+    assert (labels.metadata.calibration, labels.valid.sum()) == (size, 5)
+
+
+def test_labels_keep_control_points_and_rpcs(tmp_path):
+    points = [rasterio.control.GroundControlPoint(r, c, c + 5, r + 7) for r, c in np.ndindex(2, 2)]
+    names = [
+        f"{a}_{b}" for a in ("LINE", "SAMP", "LAT", "LONG", "HEIGHT") for b in ("OFF", "SCALE")
+    ]
+    rpcs = dict.fromkeys(names, "2") | {
+        f"{a}_{b}_COEFF": " ".join("1" * 20) for a in ("LINE", "SAMP") for b in ("NUM", "DEN")
+    }
+    place = {"crs": "EPSG:4326", "gcps": points, "rpcs": rpcs}
+    with rasterio.open(tmp_path / "in.tif", "w", "GTiff", 2, 2, 1, dtype="uint8", **place) as file:
+        file.write(np.ones((1, 2, 2), np.uint8))
+    metadata = read_image(tmp_path / "in.tif").metadata
+    write_tiff(tmp_path / "out.tif", np.ones((2, 2), np.uint8), metadata)
+    assert metadata.georeference.rpcs and len(metadata.georeference.control_points) == 4
+    assert read_image(tmp_path / "out.tif").metadata.georeference == metadata.georeference

@@ -118,9 +118,9 @@ def _kinds(given: Any) -> tuple[str, ...]:
         choices = ", ".join(SAVE_KINDS)
         raise UsageError(f"`save` cannot write {min(unknown)!r}: choose among {choices}")
     if "geojson" in asked:
-        from meanseg.io.geojson import require_rasterio
+        from meanseg.io.geojson import require_shapely
 
-        require_rasterio()
+        require_shapely()
     return tuple(kind for kind in SAVE_KINDS if kind in asked)
 
 

@@ -18,13 +18,12 @@ from meanseg.batch.job import cause_of, run_task
 from meanseg.batch.request import Report, Request, Task
 from meanseg.errors import InputError, NotStreamable
 from meanseg.io.files import check_target
-from meanseg.io.formats import sniff
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import Header, peek
 from meanseg.parallel import Executor
 
 STREAM_BYTES = 2**28
-"""A TIFF that decodes to more than this is streamed, if it can be."""
+"""A file that decodes to more than this is streamed, if it can be."""
 ALLOWANCE_BYTES = 2**28
 """The pictures in work at one time decode to no more than this together, unless one is alone."""
 
@@ -87,7 +86,7 @@ class Batch:
         try:
             reading, header = item.reading(request.reading), peek(item.path)
             truth = request.truth and item.companion(request.truth, "truth").absolute()
-            is_large = header.nbytes > STREAM_BYTES and _is_tiff(item.path)
+            is_large = header.nbytes > STREAM_BYTES and header.has_blocks
             is_streamed = (is_large or request.stream) and self._streams(item, reading, header)
         except Exception as error:
             return Report(str(item.path), cause_of(error))
@@ -113,8 +112,6 @@ class Batch:
         request = self._request
         try:
             request.check_streamable()
-            if obstacle := tiles.obstacle(item.path, reading):
-                raise NotStreamable(obstacle)
             for image in tiles.open_tiled(item.path, reading):
                 pipeline.check_streamable(image, request.palette or request.method)
         except NotStreamable as reason:
@@ -155,11 +152,6 @@ class Batch:
         else:
             self._shares[source] = share
         self._executor.progress((self._done + sum([*self._shares.values()])) / len(self._inputs))
-
-
-def _is_tiff(path: Path) -> bool:
-    with path.open("rb") as file:
-        return sniff(file) == "TIFF"
 
 
 def _elsewhere(request: Request, step: Task | Report) -> list[Report]:

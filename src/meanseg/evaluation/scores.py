@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from meanseg.evaluation.contingency import Contingency, Counts, Numbered, taken
 from meanseg.evaluation.truth import Truth, read_truths
 from meanseg.image import ArrayImage, read_whole
-from meanseg.io.develop import both
+from meanseg.io.normalise import both
 from meanseg.io.options import StrPath
 from meanseg.kernels.scores import expected_information
 from meanseg.sample_info import SampleInfo

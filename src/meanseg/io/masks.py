@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.io.develop import Valid, both, finite, has_data
 from meanseg.io.formats.frame import Frame, upright
+from meanseg.io.normalise import Valid, both, finite, has_data, visible
 
 VOID_INDEX = 255
 # A lossy file is still two classes if no more than this share of it lies between their levels.
@@ -32,20 +32,21 @@ class MaskRule:
     @classmethod
     def of(cls, parts: Iterable[Frame]) -> MaskRule:
         """The rule for a mask that is made of these frames."""
-        brightest, by_index = 0.0, True
+        brightest, by_index, steps = 0.0, True, np.zeros(2, int)
         for frame in parts:
-            opacity = _opacity(frame)
-            if opacity is not None and not opacity.all():
+            seen = _visible(frame)
+            if seen is not None and not seen.all():
                 return cls(cut_out=True)
             by_index = by_index and frame.palette is not None and bool(_brightness(frame).all())
-            if frame.lossy:
+            if frame.lossy is not False:
                 brightest = max(brightest, float(_brightness(frame).max()))
-        return cls(by_index=by_index, threshold=brightest / 2)
+                steps += _ripples_and_steps(frame)
+        return cls(by_index=by_index, threshold=brightest / 2 if _rings(*steps) else 0)
 
     def keeps(self, frame: Frame) -> NDArray[np.bool_]:
         """The upright H x W pixels of a mask, or of a part of it, that are kept."""
-        if self.cut_out and (opacity := _opacity(frame)) is not None:
-            keep = opacity != 0
+        if self.cut_out and (seen := _visible(frame)) is not None:
+            keep = seen
         elif self.threshold:
             keep = _brightness(frame) > self.threshold
         else:
@@ -68,7 +69,7 @@ def labels_of(frame: Frame) -> tuple[NDArray[Any], Valid]:
     valid = _known(frame)
     samples = frame.samples
     labels: NDArray[Any]
-    if frame.lossy:
+    if frame.lossy is not False and _rings(*_ripples_and_steps(frame)):
         labels = _two_classes(frame)
     elif frame.palette is not None:
         labels = samples[..., 0]
@@ -88,10 +89,31 @@ def _known(frame: Frame) -> Valid:
     return both(frame.valid, both(has_data(frame, None), finite(frame.samples)))
 
 
-def _opacity(frame: Frame) -> NDArray[Any] | None:
+def _visible(frame: Frame) -> Valid:
     if frame.palette is not None and frame.palette.shape[1] == 4:
-        return np.asarray(np.take(frame.palette[:, 3], frame.samples[..., 0]))
-    return None if frame.alpha is None else frame.samples[..., frame.alpha]
+        return np.asarray(np.take(visible(frame.palette[:, 3], 255), frame.samples[..., 0]))
+    if frame.alpha is None:
+        return None
+    return visible(frame.samples[..., frame.alpha], frame.opaque or frame.full)
+
+
+def _ripples_and_steps(frame: Frame) -> tuple[int, int]:
+    """Of the changes along the rows: the slight ones that another follows at once, and all.
+
+    Labels change in steps between flat runs, and a lossy codec surrounds those with ripples.
+    """
+    if frame.lossy:
+        return 1, 0
+    brightness = _brightness(frame).astype(np.float32)
+    change = np.abs(np.diff(brightness))
+    slight = (change > 0) & (change < brightness.max() / 8)
+    return int(np.count_nonzero(slight[:, 1:] & (change[:, :-1] > 0))), int(
+        np.count_nonzero(change)
+    )
+
+
+def _rings(ripples: int, steps: int) -> bool:
+    return ripples > steps / 5
 
 
 def _brightness(frame: Frame) -> NDArray[Any]:

@@ -19,52 +19,25 @@ SAVE_KINDS = ("labels", "mean", "overlay", "masks", "npy", "geojson")
 
 _SUFFIXES = (
     "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "
-    "pbm pfm pgm png pnm ppm qoi tga tif tiff btf webp"
+    "pbm pfm pgm png pnm ppm qoi tga tif tiff btf webp dds ico pcx psd sgi"
 )
 IMAGE_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 # Camera raws and the sidecars of GDAL start like a TIFF, and usually lie beside the real picture.
-_LOOKALIKES = frozenset(
+# A VRT reads other files, so it has to be named.
+_PASSED_OVER = frozenset(
     f".{suffix}"
-    for suffix in ("3fr", "arw", "cr2", "dng", "nef", "nrw", "pef", "srw", "msk", "ovr")
+    for suffix in ("3fr", "arw", "cr2", "dng", "nef", "nrw", "pef", "srw", "msk", "ovr", "vrt")
 )
-
-SIGNATURE_BYTES = 64
-# The names are those of Pillow's plugins. AVIF comes before HEIF, whose brands it also lists.
-_SIGNATURES = re.compile(
-    rb"""(?P<JPEG>\xff\xd8\xff)
-    |(?P<PNG>\x89PNG\r\n\x1a\n)
-    |(?P<TIFF>II[*+]\0|MM\0[*+])
-    |(?P<GIF>GIF8[79]a)
-    |(?P<WEBP>RIFF....WEBP)
-    |(?P<BMP>BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0)
-    |(?P<AVIF>\0\0..ftyp(?:avi[fs]|m[is]f1(?:....)+?avi[fs]))
-    |(?P<HEIF>\0\0..ftyp(?:he[iv][cxms]|m[is]f1))
-    |(?P<JPEG2000>\xff\x4f\xff\x51|\0\0\0\x0cjP\ \ \r\n\x87\n)
-    |(?P<QOI>qoif\0)
-    |(?P<PPM>P[1-6f]\s+(?:\#|\d+\s+\d+\s))""",
-    re.VERBOSE | re.DOTALL,
-)
-
-
-def format_of(start: bytes) -> str | None:
-    """The format of a file that begins with these `SIGNATURE_BYTES`, whatever its name."""
-    match = _SIGNATURES.match(start)
-    return match.lastgroup if match else None
 
 
 def looks_like_image(path: StrPath) -> bool:
-    """Whether a folder walk should take this file: by its suffix, or else by its first bytes."""
-    file = Path(path)
-    suffix = file.suffix.lower()
-    if suffix in IMAGE_SUFFIXES or suffix in _LOOKALIKES:
+    """Whether a folder walk should take this file: by its suffix, or else by its header."""
+    suffix = Path(path).suffix.lower()
+    if suffix in IMAGE_SUFFIXES or suffix in _PASSED_OVER:
         return suffix in IMAGE_SUFFIXES
-    try:
-        if not file.is_file():  # Opening a pipe would wait for ever.
-            return False
-        with file.open("rb", buffering=0) as stream:
-            return format_of(stream.read(SIGNATURE_BYTES)) is not None
-    except OSError:
-        return False
+    from meanseg.io.formats import is_image
+
+    return is_image(path)
 
 
 @dataclass(frozen=True)
@@ -89,7 +62,7 @@ class ReadOptions:
         if self.background is not None:
             object.__setattr__(self, "background", _checked_background(self.background))
         if not isinstance(self.max_pixels, int | float) or not self.max_pixels >= 1:
-            raise UsageError(f"--max-pixels must be at least 1, not {self.max_pixels!r}")
+            raise UsageError(f"`max_pixels` must be at least 1, not {self.max_pixels!r}")
 
 
 def _checked_bands(given: Any) -> tuple[int, ...]:
@@ -98,7 +71,7 @@ def _checked_bands(given: Any) -> tuple[int, ...]:
     except TypeError:
         bands = ()
     if not bands or min(bands) < 1:
-        raise UsageError(f"--bands takes band numbers from 1, such as 4,3,2, not {given!r}")
+        raise UsageError(f"`bands` takes band numbers from 1, such as 4,3,2, not {given!r}")
     return bands
 
 
@@ -106,9 +79,9 @@ def _checked_range(given: Any) -> tuple[float, float]:
     try:
         low, high = map(float, given)
     except (TypeError, ValueError):
-        raise UsageError(f"--range takes two numbers, LO and HI, not {given!r}") from None
+        raise UsageError(f"`range` takes two numbers, LO and HI, not {given!r}") from None
     if not (low < high and math.isfinite(high - low)):
-        raise UsageError(f"--range needs finite LO below HI, not {low:g} and {high:g}")
+        raise UsageError(f"`range` needs finite LO below HI, not {low:g} and {high:g}")
     return low, high
 
 
@@ -117,5 +90,5 @@ def _checked_background(given: Any) -> str:
         re.fullmatch("(auto)|#?([0-9a-f]{6})", given.lower()) if isinstance(given, str) else None
     )
     if not match:
-        raise UsageError(f"--background takes auto or a colour such as '#ffffff', not {given!r}")
+        raise UsageError(f"`background` takes auto or a colour such as '#ffffff', not {given!r}")
     return match[1] or f"#{match[2]}"

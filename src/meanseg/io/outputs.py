@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -86,16 +85,11 @@ class _Outputs:
         yield "labels.npy", write
 
     def geojson(self) -> Iterator[File]:
-        from meanseg.io.geojson import feature_collection
+        from meanseg.io.geojson import write_geojson
 
-        def write(path: Path) -> None:
-            result = self._result
-            properties = {row["label"]: row for row in result.segments.rows()}
-            place = result.image.metadata.georeference
-            collection = feature_collection(np.asarray(result.labels), properties, place)
-            path.write_text(json.dumps(collection, allow_nan=False))
-
-        yield "geojson", write
+        labels, segments = np.asarray(self._result.labels), self._result.segments
+        place = self._result.image.metadata.georeference
+        yield "geojson", lambda path: write_geojson(path, labels, segments.rows(), place)
 
     @cached_property
     def _label_png(self) -> Png:
@@ -107,8 +101,7 @@ class _Outputs:
     def _tiff(self, pixels: Callable[[], Raster], colour_map: Colours | None = None) -> Writer:
         from meanseg.io.write_tiff import write_tiff
 
-        place = self._result.image.metadata.georeference
-        return lambda path: write_tiff(path, pixels(), place, colour_map)
+        return lambda path: write_tiff(path, pixels(), self._result.image.metadata, colour_map)
 
 
 def _png(parts: Callable[[], list[bytes]]) -> Writer:

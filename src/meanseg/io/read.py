@@ -7,9 +7,10 @@ caller. All functions may be called from several threads at once.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,17 @@ from numpy.typing import NDArray
 
 from meanseg.errors import InputError, NoValidPixel
 from meanseg.image import ArrayImage
-from meanseg.io.develop import Valid, develop, restricted
 from meanseg.io.formats import arrays, open_pages
 from meanseg.io.formats.frame import Bands, Frame, Page, check_size
 from meanseg.io.formats.guard import decoding
 from meanseg.io.masks import MaskRule, check_same_size, labels_of
+from meanseg.io.normalise import Valid, evidence_rows, normalise, restricted, settle_alpha
 from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
 
 PLAIN = ReadOptions()
+
+MaskReader = Callable[[int | None], NDArray[np.bool_]]
+"""Gives the pixels that the mask keeps on a page."""
 
 
 @dataclass(frozen=True)
@@ -37,25 +41,27 @@ class Header:
     nbytes: int
     """The size of the largest page, decoded."""
     pages: int
+    has_blocks: bool
+    """Whether its format can be read in windows."""
 
 
 def peek(path: StrPath) -> Header:
     """Size up a file without decoding it."""
     with open_pages(path) as pages:
         nbytes = max(page.nbytes for page in pages)
-        return Header(pages[0].width, pages[0].height, nbytes, len(pages))
+        return Header(pages[0].width, pages[0].height, nbytes, len(pages), bool(pages[0].blocks))
 
 
-def read_pages(path: StrPath, reading: ReadOptions = PLAIN) -> Iterator[ArrayImage]:
+def read_pages(path: StrPath, options: ReadOptions = PLAIN) -> Iterator[ArrayImage]:
     """Decode each page or frame of a file, when it is asked for.
 
     A page with no valid pixel does not stop the others: the error comes after the last.
     """
     blank = []
-    with open_pages(path) as pages:
+    with open_pages(path) as pages, _open_mask(options) as mask:
         for number in range(1, len(pages) + 1):
             try:
-                yield _read_page(pages, number, reading)
+                yield _read_page(pages, number, options, mask)
             except NoValidPixel:
                 if len(pages) == 1:
                     raise
@@ -65,48 +71,35 @@ def read_pages(path: StrPath, reading: ReadOptions = PLAIN) -> Iterator[ArrayIma
         raise NoValidPixel(f"no valid pixel on page {blank[0]}{more}")
 
 
-def read_image(source: Any, reading: ReadOptions = PLAIN, *, page: int | None = None) -> ArrayImage:
+def read_image(source: Any, options: ReadOptions = PLAIN, *, page: int | None = None) -> ArrayImage:
     """The picture in a file, a PIL image or an array. A `ArrayImage` is returned as it is.
 
     `page`, from 1, chooses among the pages or frames of a file, and is needed if it has several.
     """
     if isinstance(source, ArrayImage):
         return source
-    if isinstance(source, np.ndarray) or not is_path(source):
+    source = _file_behind(source)
+    if not is_path(source):
         if page not in (None, 1):
             raise InputError(f"there is no page {page}: only a file can have several")
-        frame = _frame_in_memory(source, reading.bands)
+        frame = _frame_in_memory(source, options.bands)
         height, width, channels = frame.samples.shape
-        check_size(width, height, channels * frame.samples.itemsize, reading.max_pixels)
-        return _finished(develop(frame, reading), reading)
-    with open_pages(source) as pages:
+        check_size(width, height, channels * frame.samples.itemsize, options.max_pixels)
+        with _open_mask(options) as mask:
+            return _finished(normalise(frame, options), options, mask)
+    with open_pages(source) as pages, _open_mask(options) as mask:
         count = len(pages)
         if page is None and count > 1:
             raise InputError(f"the file has {count} pages: choose one, with page=1 to {count}")
         if page is not None and not 1 <= page <= count:
             raise InputError(f"there is no page {page}: the file has {count}")
-        return _read_page(pages, page or 1, reading)
+        return _read_page(pages, page or 1, options, mask)
 
 
 def read_labels(path: StrPath, max_pixels: int = MAX_PIXELS) -> tuple[NDArray[Any], Valid]:
     """Ground truth as H x W integers, and where it is not void (None if nowhere)."""
     with open_pages(path) as pages, decoding():
         return labels_of(_decode(pages[0], None, max_pixels))
-
-
-def read_mask(reading: ReadOptions, shape: tuple[int, int], page: int | None = None) -> Valid:
-    """The pixels that the mask keeps in a picture of this height and width."""
-    if reading.mask is None:
-        return None
-    with naming_mask(reading.mask):
-        if is_path(reading.mask):
-            with open_pages(reading.mask) as pages, decoding():
-                frame = _decode(pages[mask_page(len(pages), page)], None, reading.max_pixels)
-        else:
-            frame = _frame_in_memory(reading.mask, None)
-    keep = MaskRule.of([frame]).keeps(frame)
-    check_same_size("mask", keep.shape, shape)
-    return keep
 
 
 def mask_page(count: int, page: int | None) -> int:
@@ -123,7 +116,7 @@ def naming_mask(mask: Any) -> Iterator[None]:
         yield
     except InputError as error:
         name = f"mask {os.fspath(mask)}" if is_path(mask) else "mask"
-        raise InputError(f"{name}: {error}") from error
+        raise type(error)(f"{name}: {error}") from error
 
 
 def is_path(source: Any) -> bool:
@@ -131,38 +124,80 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def _file_behind(source: Any) -> Any:
+    """The path of a PIL image that is still just its file, which says more than Pillow keeps."""
+    if not hasattr(source, "getbands"):
+        return source
+    from meanseg.io.formats import pillow
+
+    return pillow.untouched_file(source) or source
+
+
 def _frame_in_memory(source: Any, bands: Bands) -> Frame:
     if not hasattr(source, "getbands"):
-        return arrays.frame_of(source, bands)
+        return _settled(arrays.frame_of(source, bands))
     from meanseg.io.formats import pillow
 
     with decoding():
-        return pillow.frame_of(source)
+        return _settled(pillow.frame_of(source))
 
 
 def _decode(page: Page, bands: Bands, max_pixels: int) -> Frame:
     check_size(page.width, page.height, page.pixel_bytes, max_pixels)
-    return page.decode(bands)
+    return _settled(page.decode(bands))
 
 
-def _read_page(pages: Sequence[Page], number: int, reading: ReadOptions) -> ArrayImage:
+def _settled(frame: Frame) -> Frame:
+    if not frame.alpha_in_doubt or not frame.samples.size:
+        return frame
+    return settle_alpha(frame, frame.samples[evidence_rows(len(frame.samples))])
+
+
+@contextmanager
+def _open_mask(options: ReadOptions) -> Iterator[MaskReader]:
+    """Open the mask once for all pages, when it is first needed. A single one is decoded once."""
+    mask = _file_behind(options.mask)
+
+    @cache
+    def pages() -> Sequence[Page]:
+        return files.enter_context(open_pages(mask))
+
+    @lru_cache(maxsize=1)
+    def keeps(index: int) -> NDArray[np.bool_]:
+        if is_path(mask):
+            with decoding():
+                frame = _decode(pages()[index], None, options.max_pixels)
+        else:
+            frame = _frame_in_memory(mask, None)
+        return MaskRule.of([frame]).keeps(frame)
+
+    with ExitStack() as files:
+        yield lambda page: keeps(mask_page(len(pages()), page) if is_path(mask) else 0)
+
+
+def _read_page(
+    pages: Sequence[Page], number: int, options: ReadOptions, mask: MaskReader
+) -> ArrayImage:
     with decoding():
-        frame = _decode(pages[number - 1], reading.bands, reading.max_pixels)
-        picture = develop(frame, reading, number if len(pages) > 1 else None)
+        frame = _decode(pages[number - 1], options.bands, options.max_pixels)
+        picture = normalise(frame, options, number if len(pages) > 1 else None)
     del frame
-    return _finished(picture, reading)
+    return _finished(picture, options, mask)
 
 
-def _finished(picture: ArrayImage, reading: ReadOptions) -> ArrayImage:
+def _finished(picture: ArrayImage, options: ReadOptions, mask: MaskReader) -> ArrayImage:
     """Apply the mask and the backdrop, and make sure that something is left."""
     _require_pixels(picture, "all are transparent, NaN or no-data")
-    if reading.mask is not None:
-        picture = restricted(picture, read_mask(reading, picture.shape, picture.metadata.page))
+    if options.mask is not None:
+        with naming_mask(options.mask):
+            keep = mask(picture.metadata.page)
+        check_same_size("mask", keep.shape, picture.shape)
+        picture = restricted(picture, keep)
         _require_pixels(picture, "the mask keeps none")
-    if reading.background:
+    if options.background:
         from meanseg.io.backdrop import foreground
 
-        picture = restricted(picture, foreground(picture, reading.background))
+        picture = restricted(picture, foreground(picture, options.background))
         _require_pixels(picture, "all are backdrop")
     return picture
 

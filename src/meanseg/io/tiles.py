@@ -1,9 +1,10 @@
-"""Reading a TIFF window by window, with memory that does not grow with the picture."""
+"""Reading a file window by window, with memory that does not grow with the picture."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,14 +13,13 @@ from typing import Any
 import numpy as np
 
 from meanseg.blocks import TILE
-from meanseg.errors import InputError
+from meanseg.errors import InputError, NotStreamable
 from meanseg.image import ArrayImage, Metadata, Range, Window, windows_of
-from meanseg.io.develop import develop, restricted
-from meanseg.io.formats import open_file, sniff, tiff
-from meanseg.io.formats.frame import Bands, Frame
+from meanseg.io.formats import open_pages
+from meanseg.io.formats.frame import Bands, Blocks, Frame, Page
 from meanseg.io.formats.guard import decoding
-from meanseg.io.formats.planes import Raster
 from meanseg.io.masks import MaskRule, check_same_size
+from meanseg.io.normalise import evidence_rows, normalise, restricted, settle_alpha
 from meanseg.io.options import ReadOptions, StrPath
 from meanseg.io.read import PLAIN, is_path, mask_page, naming_mask
 
@@ -31,31 +31,46 @@ MAX_WINDOW_BYTES = 1 << 29
 
 Version = tuple[int, int]
 """A file's size and time of change."""
+_NO_PIXELS = Window(0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class _Source:
-    """A page of a TIFF, by name, so that it is small to send to another process."""
+class _PageName:
+    """A page of a file, in a form that is small to send to another process."""
 
     path: Path
     version: Version
+    opened: int
+    """When. Each process reads the header once for each opening, since sidecars can change."""
     index: int
-
-    def decode(self, window: Window, bands: Bands = None) -> Frame:
-        """The samples of one window. Each call opens the file, so threads share nothing."""
-        with decoding(), open_file(self.path) as stream:
-            if _version(self.path) != self.version:
-                raise InputError("the file changed while it was being read")
-            return self.image.decode(stream, bands, window)
+    alpha: tuple[int | None, float | None] | None = None
+    """The `alpha` and `opaque` of its frames, where the file leaves them in doubt."""
 
     @property
-    def image(self) -> tiff.TiffImage:
-        return _images(self.path, self.version)[self.index]
+    def page(self) -> Page:
+        return _pages(self.path, self.opened)[self.index]
+
+    def decode(self, window: Window, bands: Bands = None) -> Frame:
+        with decoding():
+            if _version(self.path) != self.version:
+                raise InputError("the file changed while it was being read")
+            frame = _blocks(self.page).decode(window, bands)
+        if self.alpha:
+            frame.alpha, frame.opaque = self.alpha
+        return frame
+
+    def settled(self) -> _PageName:
+        """The page with one answer, for all its windows, to whether its alpha is opacity."""
+        if not (frame := self.decode(_NO_PIXELS)).alpha_in_doubt:
+            return self
+        rows = [Window(top, 0, 1, self.page.width) for top in evidence_rows(self.page.height)]
+        frame = settle_alpha(frame, np.vstack([self.decode(row).samples for row in rows]))
+        return replace(self, alpha=(frame.alpha, frame.opaque))
 
 
 @dataclass(frozen=True)
 class WindowedImage:
-    """A page of a TIFF, not yet decoded. Picklable, thread-safe."""
+    """An `Image` that is a page of a file, not yet decoded. Picklable and thread-safe."""
 
     shape: tuple[int, int]
     channels: int
@@ -65,9 +80,9 @@ class WindowedImage:
     is_solid: bool
     """Whether the header rules out transparent, no-data and masked pixels."""
     window_shape: tuple[int, int]
-    _source: _Source
-    _reading: ReadOptions
-    _mask: tuple[_Source, MaskRule] | None
+    _page: _PageName
+    _options: ReadOptions
+    _mask: tuple[_PageName, MaskRule] | None
 
     @property
     def windows(self) -> list[Window]:
@@ -76,96 +91,63 @@ class WindowedImage:
 
     def read(self, window: Window) -> ArrayImage:
         """The same pixels as in the whole picture. A window may have no valid one."""
-        frame = self._source.decode(window, self._reading.bands)
+        frame = self._page.decode(window, self._options.bands)
         with decoding():
-            picture = develop(frame, self._reading, self.metadata.page)
+            picture = normalise(frame, self._options, self.metadata.page)
         if self._mask is None:
             return picture
-        source, rule = self._mask
-        with naming_mask(source.path):
-            return restricted(picture, rule.keeps(source.decode(window)))
+        mask, rule = self._mask
+        with naming_mask(mask.path):
+            return restricted(picture, rule.keeps(mask.decode(window)))
 
 
-def obstacle(path: StrPath, reading: ReadOptions = PLAIN) -> str | None:
-    """Why a file cannot be streamed, from the headers alone; None if it can.
+def open_tiled(path: StrPath, options: ReadOptions = PLAIN) -> list[WindowedImage]:
+    """Each page of a file, ready to be read in windows. No limit on pixels applies.
 
-    A file that cannot be read at all raises `InputError`.
+    Raises `NotStreamable` if the file or an option needs the whole picture.
     """
-    if reason := _file_obstacle(path):
-        return reason
-    if reading.background:
-        return "--background needs the whole picture"
-    if reading.mask is None:
-        return None
-    if not is_path(reading.mask):
-        return "the mask is not a TIFF file"
-    with naming_mask(reading.mask):
-        reason = _file_obstacle(reading.mask)
-    return reason and f"the mask: {reason}"
+    names = _names(path)
+    if options.background:
+        raise NotStreamable("`background` needs the whole picture")
+    numbers = range(1, len(names) + 1) if len(names) > 1 else [None]
+    masks: Sequence[tuple[_PageName, MaskRule] | None] = [None] * len(names)
+    if options.mask is not None:
+        with naming_mask(options.mask):
+            if not is_path(options.mask):
+                raise NotStreamable("it is not a file")
+            stack = [(name, MaskRule.of(_parts_that_decide(name))) for name in _names(options.mask)]
+            masks = [stack[mask_page(len(stack), number)] for number in numbers]
+    options = replace(options, mask=None)
+    return [
+        _windowed(name, options, number, mask)
+        for name, number, mask in zip(names, numbers, masks, strict=True)
+    ]
 
 
-def open_tiled(path: StrPath, reading: ReadOptions = PLAIN) -> list[WindowedImage]:
-    """Each page of a TIFF, ready to be read in windows. No limit on pixels applies."""
-    if reason := obstacle(path, reading):
-        raise InputError(f"cannot be streamed: {reason}")
-    sources = _sources(path)
-    several = len(sources) > 1
-    return [_tiled(source, reading, source.index + 1 if several else None) for source in sources]
-
-
-def _tiled(source: _Source, reading: ReadOptions, page: int | None) -> WindowedImage:
-    image = source.image
-    shape = image.raster.height, image.raster.width
-    rasters, mask = [image.raster], None
-    if reading.mask is not None:
-        with naming_mask(reading.mask):
-            masks = _sources(reading.mask)
-            chosen = masks[mask_page(len(masks), page)]
-            mask = chosen, MaskRule.of(_parts_that_decide(chosen))
-        rasters.append(chosen.image.raster)
-        check_same_size("mask", (rasters[1].height, rasters[1].width), shape)
-    meaning = image.meaning
-    blank = np.zeros((1, 1, image.raster.channels), image.raster.dtype)
+def _windowed(
+    name: _PageName,
+    options: ReadOptions,
+    number: int | None,
+    mask: tuple[_PageName, MaskRule] | None,
+) -> WindowedImage:
+    pages = [name.page, mask[0].page] if mask else [name.page]
+    shape = name.page.height, name.page.width
+    check_same_size("mask", (pages[-1].height, pages[-1].width), shape)
+    frame = name.decode(_NO_PIXELS)
+    can_have_holes = mask or frame.nodata or frame.alpha is not None or frame.valid is not None
+    blank = np.zeros((1, 1, frame.samples.shape[2]), frame.samples.dtype)
     with decoding():
-        sample = develop(replace(meaning, samples=blank), reading)
-    return WindowedImage(
-        shape=shape,
-        channels=sample.channels,
-        dtype=sample.pixels.dtype,
-        range=sample.range,
-        metadata=replace(sample.metadata, page=page),
-        is_solid=all(cause is None for cause in (mask, meaning.alpha, meaning.nodata)),
-        window_shape=_window_shape(*rasters),
-        _source=source,
-        _reading=replace(reading, mask=None),
-        _mask=mask,
-    )
+        sample = normalise(replace(frame, samples=blank, valid=None), options, number)
+    is_solid = not (can_have_holes or sample.metadata.alpha_band)
+    described = sample.channels, sample.dtype, sample.range, sample.metadata
+    return WindowedImage(shape, *described, is_solid, _window_shape(*pages), name, options, mask)
 
 
-def _parts_that_decide(mask: _Source) -> Iterator[Frame]:
+def _parts_that_decide(mask: _PageName) -> Iterator[Frame]:
     """The windows that the rule for a mask depends on: none, for a plain grey one."""
-    meaning, raster = mask.image.meaning, mask.image.raster
-    if meaning.lossy or meaning.alpha is not None or meaning.palette is not None:
-        yield from map(
-            mask.decode, windows_of((raster.height, raster.width), _window_shape(raster))
-        )
-
-
-def _file_obstacle(path: StrPath) -> str | None:
-    with decoding(), open_file(path) as stream:
-        if sniff(stream) != "TIFF":
-            return "it is not a TIFF"
-    for source in _sources(path):
-        image, raster = source.image, source.image.raster
-        if image.needs_libtiff:
-            return "it uses old-style JPEG or plain YCbCr"
-        if image.is_row:
-            return "each of its rows is stored as a page"
-        if 2 <= image.meaning.orientation <= 8:
-            return "it is stored turned or mirrored"
-        if math.prod(_least_window(raster)) * raster.pixel_bytes > MAX_WINDOW_BYTES:
-            return "its tiles or strips are too large; save it with smaller tiles"
-    return None
+    frame, page = mask.decode(_NO_PIXELS), mask.page
+    if frame.lossy is not False or frame.alpha is not None or frame.palette is not None:
+        yield from map(mask.decode, windows_of((page.height, page.width), _window_shape(page)))
 
 
 def _version(path: Path) -> Version:
@@ -173,38 +155,46 @@ def _version(path: Path) -> Version:
     return status.st_size, status.st_mtime_ns
 
 
-def _sources(path: StrPath) -> list[_Source]:
+def _names(path: StrPath) -> list[_PageName]:
+    """The pages of a file, if all of them can be streamed."""
     with decoding():
         file = Path(path).absolute()
-        version = _version(file)
-    return [_Source(file, version, index) for index in range(len(_images(file, version)))]
+        version, opened = _version(file), time.time_ns()
+    pages = _pages(file, opened)
+    for page in pages:
+        if not isinstance(page.blocks, Blocks):
+            raise NotStreamable(page.blocks or "it is not a TIFF, a JPEG 2000 or a VRT")
+        if math.prod(_least_window(page)) * page.pixel_bytes > MAX_WINDOW_BYTES:
+            raise NotStreamable("its tiles or strips are too large; save it with smaller tiles")
+    return [_PageName(file, version, opened, index).settled() for index in range(len(pages))]
 
 
 @lru_cache(maxsize=16)
-def _images(path: Path, _version: Version) -> list[tiff.TiffImage]:
-    with decoding(), open_file(path) as stream:
-        return tiff.images(stream)
+def _pages(path: Path, _opened: int) -> Sequence[Page]:
+    with open_pages(path) as pages:
+        return pages
+
+
+def _blocks(page: Page) -> Blocks:
+    assert isinstance(page.blocks, Blocks)
+    return page.blocks
 
 
 def _least_side(stored: int, whole: int) -> int:
     """The shortest run of output tiles that few of the stored tiles or strips straddle."""
-    exact = math.lcm(stored, TILE)
-    near = -(-4 * stored // TILE) * TILE
-    return min(exact, near, -(-whole // TILE) * TILE)
+    return min(math.lcm(stored, TILE), -(-4 * stored // TILE) * TILE, whole)
 
 
-def _least_window(raster: Raster) -> tuple[int, int]:
-    if raster.plain_rows:
-        return TILE, TILE
-    height = min(_least_side(raster.tile_height, raster.height), raster.height)
-    return height, min(_least_side(raster.tile_width, raster.width), raster.width)
+def _least_window(page: Page) -> tuple[int, int]:
+    height, width = _blocks(page).shape
+    return _least_side(height, page.height), _least_side(width, page.width)
 
 
-def _window_shape(*rasters: Raster) -> tuple[int, int]:
-    """Height and width for windows of a picture, the first raster, and of its mask."""
-    least = zip(*(_least_window(raster) for raster in rasters), strict=True)
+def _window_shape(*pages: Page) -> tuple[int, int]:
+    """Height and width for windows of a picture, the first page, and of its mask."""
+    least = zip(*map(_least_window, pages), strict=True)
     height, width = (-(-max(sides) // TILE) * TILE for sides in least)
-    pixels = min(WINDOW_PIXELS, WINDOW_BYTES // rasters[0].pixel_bytes)
-    if pixels // height < rasters[0].width:
+    pixels = min(WINDOW_PIXELS, WINDOW_BYTES // pages[0].pixel_bytes)
+    if pixels // height < pages[0].width:
         return height, width * max(1, pixels // (height * width))
-    return height * (pixels // (height * rasters[0].width)), -(-rasters[0].width // TILE) * TILE
+    return height * (pixels // (height * pages[0].width)), -(-pages[0].width // TILE) * TILE

@@ -1,60 +1,92 @@
-"""The decoders. A file's first bytes choose one; each is imported when it is first needed."""
+"""The decoders. A file's content chooses one; each is imported when it is first needed."""
 
 from __future__ import annotations
 
-import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from meanseg.errors import InputError
 from meanseg.io.formats.frame import Page
 from meanseg.io.formats.guard import decoding
-from meanseg.io.options import SIGNATURE_BYTES, StrPath, format_of
+from meanseg.io.options import StrPath
+
+# The formats that Pillow reads only in part, or not at all. It tells the others apart.
+_SIGNATURES = re.compile(
+    rb"""(?P<TIFF>II[*+]\0|MM\0[*+])
+    |(?P<JPEG>\xff\xd8\xff)
+    |(?P<JPEG2000>\xff\x4f\xff\x51|\0\0\0\x0cjP\ \ \r\n\x87\n)
+    |(?P<HEIF>\0\0..ftyp(?:he[iv][cxms]|m[is]f1(?!(?:....)+?avi[fs])))""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
-def open_file(path: StrPath) -> BinaryIO:
+def open_file(path: Path) -> BinaryIO:
     """Open a file that could hold a picture. Call it inside `decoding`."""
-    status = os.stat(path)  # noqa: PTH116 - pathlib would take a tenth of the time of a header.
-    if not stat.S_ISREG(status.st_mode):
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
         raise InputError("is a folder" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
     if not status.st_size:
         raise InputError("the file is empty")
-    return open(path, "rb")  # noqa: PTH123
+    return path.open("rb")
 
 
 def sniff(stream: BinaryIO) -> str | None:
-    """The name of a file's format, if its first bytes tell."""
-    start = stream.read(SIGNATURE_BYTES)
+    """The name of a file's format, if it has a decoder of its own."""
+    match = _SIGNATURES.match(stream.read(64))
     stream.seek(0)
-    return format_of(start)
+    return match.lastgroup if match else None
+
+
+def is_image(path: StrPath) -> bool:
+    """Whether a file's header is unmistakably that of a picture."""
+    try:
+        with decoding(), open_file(Path(path)) as stream:
+            if sniff(stream):
+                return True
+            from meanseg.io.formats import pillow
+
+            return bool(pillow.open_image(stream, guess=False))
+    except InputError:
+        return False
 
 
 @contextmanager
 def open_pages(path: StrPath) -> Iterator[Sequence[Page]]:
     """The pages of a file, from its header. Decode them inside this context and `decoding`."""
     with decoding():
-        stream = open_file(path)
+        file = Path(path).absolute()
+        stream = open_file(file)
     with stream:
         with decoding():
-            pages = _pages(stream, sniff(stream))
+            pages = _pages(file, stream)
         yield pages
 
 
-def _pages(stream: BinaryIO, kind: str | None) -> Sequence[Page]:
-    if kind == "JPEG":
-        from meanseg.io.formats import jpeg
+def _pages(path: Path, stream: BinaryIO) -> Sequence[Page]:
+    from meanseg.io.formats import gdal
 
-        return jpeg.pages(stream)
+    kind = sniff(stream)
     if kind == "TIFF":
         from meanseg.io.formats import tiff
 
-        return tiff.pages(stream)
+        return tiff.pages(path, stream)
     if kind == "HEIF":
         from meanseg.io.formats import heif
 
         return heif.pages(stream)
-    from meanseg.io.formats import pillow
+    if kind == "JPEG2000" and gdal.reads_jpeg2000(stream):
+        return [gdal.page(gdal.Dataset(path, "JP2OpenJPEG"))]
+    if kind is None and path.suffix.lower() == ".vrt":
+        from meanseg.io.formats import vrt
 
-    return pillow.pages(stream, kind)
+        return [gdal.page(gdal.Dataset(path, "VRT", vrt.checked_xml(path)))]
+    from meanseg.io.formats import jpeg, pillow
+
+    if kind == "JPEG":
+        return [gdal.with_sidecars(jpeg.page(stream), path, kind)]
+    image = pillow.open_image(stream)
+    return [gdal.with_sidecars(page, path, image.format) for page in pillow.pages(stream, image)]

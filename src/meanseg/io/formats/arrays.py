@@ -26,8 +26,8 @@ def frame_of(source: Any, bands: Bands = None) -> Frame:
         hidden = np.atleast_3d(np.ma.getmaskarray(source))
         used = [band - 1 for band in bands or () if band <= hidden.shape[2]]
         frame.valid = ~np.any(hidden[..., used] if used else hidden, axis=2)
-    if frame.samples.shape[2] == 4 and _ends_with_alpha(frame):
-        frame.alpha = 3
+    if frame.samples.shape[2] == 4 and _may_end_with_alpha(frame):
+        frame.alpha, frame.alpha_in_doubt = 3, True
     return frame
 
 
@@ -44,11 +44,9 @@ def _check(samples: NDArray[Any], bands: Bands) -> None:
         )
 
 
-def _ends_with_alpha(frame: Frame) -> bool:
-    """Four bytes are RGBA. In deeper data, the fourth is as often infrared, so it has to show."""
+def _may_end_with_alpha(frame: Frame) -> bool:
+    """Four bytes are often RGBA. Deeper data must at least have an opaque pixel."""
     last = frame.samples[..., 3]
-    if last.dtype == np.uint8:
-        return True
-    if last.dtype.kind == "b" or last.size == 0 or last.max() != frame.full:
+    if last.dtype.kind == "b" or last.size == 0:
         return False
-    return bool(2 * np.count_nonzero((last == 0) | (last == frame.full)) > last.size)
+    return bool(last.dtype == np.uint8 or last.max() == frame.full)

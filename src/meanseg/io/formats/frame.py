@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.image import TiffTag
+from meanseg.image import Metadata, Window
 
 Model = Literal["bands", "grey", "rgb", "negative", "palette", "cmyk", "lab"]
 Bands = tuple[int, ...] | None
@@ -32,23 +33,43 @@ class Frame:
     """The largest value of the declared depth, where that is less than the type holds."""
     alpha: int | None = None
     """The channel, from 0, that is opacity."""
+    alpha_in_doubt: bool = False
+    """Whether the format's writers also mark data as alpha, so that the values have to show it."""
+    opaque: float | None = None
+    """The value of full opacity, where that is not `full`."""
     premultiplied: bool = False
     palette: NDArray[np.uint8] | None = None
     """A row of RGB or RGBA for every possible index."""
     profile: bytes | None = None
-    nodata: np.generic | None = None
+    nodata: tuple[float | None, ...] = ()
+    """Each band's no-data value, or nothing if no band has one."""
+    nodata_is_colour: bool = False
+    """Whether those values mean no data only where all bands hold them."""
+    scaling: tuple[tuple[float, float], ...] = ()
+    """Each band's scale and offset, or nothing if the samples are the values."""
     valid: NDArray[np.bool_] | None = None
     """H x W, from a mask that came with the samples."""
     orientation: int = 1
     """As EXIF numbers it."""
-    lossy: bool = False
-    georeference: tuple[TiffTag, ...] = ()
+    lossy: bool | None = False
+    """None for a codec that can be either, and does not say."""
+    metadata: Metadata = field(default_factory=Metadata)
+    """Its `band_names` are those of all channels."""
 
     @property
     def full(self) -> float:
         """The value of white, and of full opacity."""
         dtype = self.samples.dtype
         return self.white or (1.0 if dtype.kind == "f" else int(np.iinfo(dtype).max))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The tiles or strips in which a page is stored."""
+
+    shape: tuple[int, int]
+    decode: Callable[[Window, Bands], Frame]
+    """Decodes any window, even an empty one. Each call opens the file, so threads share nothing."""
 
 
 @dataclass(slots=True)
@@ -61,10 +82,18 @@ class Page:
     pixel_bytes: int
     decode: Callable[[Bands], Frame]
     """Takes the bands that will be used; a decoder may leave the others unread."""
+    blocks: Blocks | str | None = None
+    """In a format that has them: how to decode a part of the page, or why that cannot be done."""
 
     @property
     def nbytes(self) -> int:
         return self.width * self.height * self.pixel_bytes
+
+
+def windowed_page(width: int, height: int, pixel_bytes: int, blocks: Blocks) -> Page:
+    """A page whose whole is just its largest window."""
+    whole = partial(blocks.decode, Window(0, 0, height, width))
+    return Page(width, height, pixel_bytes, whole, blocks)
 
 
 def upright_size(width: int, height: int, orientation: int) -> tuple[int, int]:
@@ -89,6 +118,6 @@ def check_size(width: int, height: int, pixel_bytes: int, max_pixels: int) -> No
     if count > max_pixels:
         deep = f" of {pixel_bytes} bytes" if pixel_bytes > BYTES_PER_PIXEL else ""
         raise InputError(
-            f"{width} x {height} pixels{deep} are past the limit of --max-pixels {max_pixels}; "
-            f"--max-pixels {count} would allow them"
+            f"{width} x {height} pixels{deep} are past the limit of `max_pixels={max_pixels}`; "
+            f"`max_pixels={count}` would allow them"
         )

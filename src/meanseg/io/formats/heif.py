@@ -9,6 +9,7 @@ import numpy as np
 
 from meanseg.errors import InputError, needs_extra
 from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Page
+from meanseg.io.profiles import profile_of
 
 
 def pages(stream: BinaryIO) -> list[Page]:
@@ -60,6 +61,6 @@ def _decode(data: bytes, index: int, _bands: Bands) -> Frame:
         white=2**bits - 1 if bits > 8 else None,
         alpha=_channels(image) - 1 if image.has_alpha else None,
         premultiplied=image.premultiplied_alpha,
-        profile=image.info.get("icc_profile"),
-        lossy=True,
+        profile=profile_of(image.info, grey=_channels(image) < 3),
+        lossy=None,
     )

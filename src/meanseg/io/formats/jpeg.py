@@ -1,140 +1,77 @@
-"""JPEG, the format of most inputs.
-
-The few markers that matter are read here, which is several times quicker than opening the file
-with Pillow, and spares a large photo the import of Pillow altogether.
-"""
+"""JPEG: Pillow reads the header, and simplejpeg the pixels, as only it reports a damaged scan."""
 
 from __future__ import annotations
 
-import itertools
-import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
+import io
+import re
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
+from PIL.JpegImagePlugin import JpegImageFile
 
 from meanseg.errors import InputError
-from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Model, Page, upright_size
+from meanseg.io.formats import pillow
+from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Page, upright_size
 
-# Both decoders are libjpeg-turbo. That of imagecodecs writes straight into the array, which
-# repays its import from about this many pixels.
-LARGE = 1_000_000
-
-_APP1, _APP2, _START_OF_SCAN, _END_OF_IMAGE = 0xE1, 0xE2, 0xDA, b"\xff\xd9"
-_START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_WITHOUT_LENGTH = frozenset([0x00, 0x01, *range(0xD0, 0xDA)])
-_MOST_MARKER_BYTES = 1 << 20
-_ORIENTATION_TAG = 274
-# By number of components: the colour model, and Pillow's mode and raw mode.
-_LAYOUTS: dict[int, tuple[Model, str, str]] = {
-    1: ("grey", "L", "L"),
-    3: ("rgb", "RGB", "RGB"),
-    4: ("cmyk", "CMYK", "CMYK;I"),
-}
+# What libjpeg says when pixels are lost. Its other warnings are of files that cameras do write.
+_DAMAGE = re.compile(
+    "(?i)premature|bad .* code|instead of RST|inconsistent|before marker 0xd[0-79]"
+)
+_MARKER, _START_OF_SCAN = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]"), b"\xff\xda"
+_PADDING = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 
 
-@dataclass(slots=True)
-class _Header:
-    bits: int = 0
-    height: int = 0
-    width: int = 0
-    channels: int = 0
-    orientation: int = 0
-    profile: bytes = b""
-    scan_offset: int = 0
-
-
-def pages(stream: BinaryIO) -> list[Page]:
+def page(stream: BinaryIO) -> Page:
     """The file's one page: an MPO's other views, previews and gain maps are not read."""
-    header = _read_header(stream)
-    size = upright_size(header.width, header.height, header.orientation)
-    pixel_bytes = header.channels * (2 if header.bits > 8 else 1)
-    return [Page(*size, pixel_bytes, partial(_decode, stream, header))]
-
-
-def _read_header(stream: BinaryIO) -> _Header:
-    header = _Header()
-    profile_parts = []
-    for marker, body in _segments(stream):
-        if marker in _START_OF_FRAME:
-            frame = struct.unpack_from(">BHHB", body)
-            header.bits, header.height, header.width, header.channels = frame
-        elif marker == _APP1 and body.startswith(b"Exif\0\0"):
-            header.orientation = header.orientation or _orientation(body[6:])
-        elif marker == _APP2 and body.startswith(b"ICC_PROFILE\0"):
-            profile_parts.append(body)
-    if header.channels not in _LAYOUTS or header.bits not in (8, 12):
-        raise InputError("the JPEG is damaged, or is not grey, RGB or CMYK of 8 or 12 bits")
-    header.profile = b"".join(part[14:] for part in sorted(profile_parts))
-    header.scan_offset = stream.tell()
-    return header
-
-
-def _segments(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each marker with its body, up to the pixels. Like libjpeg, passes over stray bytes."""
-    previous = 0
-    for byte in itertools.islice(iter(partial(stream.read, 1), b""), _MOST_MARKER_BYTES):
-        marker = byte[0]
-        if previous == 0xFF and marker != 0xFF and marker not in _WITHOUT_LENGTH:
-            if marker == _START_OF_SCAN:
-                return
-            length = int.from_bytes(stream.read(2)) - 2
-            body = stream.read(max(length, 0))
-            if len(body) != length:
-                break
-            yield marker, body
-        previous = marker
-    raise InputError(TRUNCATED)
-
-
-def _orientation(exif: bytes) -> int:
-    """The orientation in an EXIF block; 0 if it has none, or is too damaged to tell."""
-    order = "<" if exif.startswith(b"II") else ">"
     try:
-        (start,) = struct.unpack_from(order + "I", exif, 4)
-        (count,) = struct.unpack_from(order + "H", exif, start)
-        for entry in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", exif, entry)
-            if tag == _ORIENTATION_TAG:
-                return int(struct.unpack_from(order + "IH"[kind == 3], exif, entry + 8)[0])
-    except struct.error:
-        pass
-    return 0
+        image = JpegImageFile(stream)
+    except SyntaxError as error:
+        if "12-bit" not in str(error):
+            raise
+        stream.seek(0)
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data := stream.read())
+        return Page(width, height, 2 if space == "Gray" else 6, partial(_decode_deep, data))
+    size = upright_size(*image.size, pillow.orientation(image))
+    return Page(*size, len(image.getbands()), partial(_decode, stream, image))
 
 
-def _decode(stream: BinaryIO, header: _Header, _bands: Bands) -> Frame:
+def _decode(stream: BinaryIO, image: Any, _bands: Bands) -> Frame:
     stream.seek(0)
     # An interrupted download may be padded with zeros, which would decode as pixels.
     data = stream.read().rstrip(b"\0")
-    # imagecodecs fills a truncated picture with grey, so it only gets files that have their end.
-    complete = data.rfind(_END_OF_IMAGE, header.scan_offset) >= 0
-    deep = header.bits > 8
-    if complete and header.channels < 4 and (deep or header.width * header.height >= LARGE):
-        import imagecodecs
-
-        samples = imagecodecs.jpeg8_decode(data)
-    else:
-        samples = _decode_with_pillow(data, header, complete)
-    return Frame(
-        samples.reshape(header.height, header.width, header.channels),
-        _LAYOUTS[header.channels][0],
-        white=2**header.bits - 1 if deep else None,
-        profile=header.profile,
-        orientation=header.orientation,
-        lossy=True,
-    )
-
-
-def _decode_with_pillow(data: bytes, header: _Header, complete: bool) -> NDArray[Any]:
-    from PIL import Image
-
-    _, mode, raw_mode = _LAYOUTS[header.channels]
-    image = Image.new(mode, (header.width, header.height), None)
     try:
-        image.frombytes(data, "jpeg", raw_mode, "")
+        samples = simplejpeg.decode_jpeg(_tidied(data), "GRAY" if image.mode == "L" else image.mode)
     except ValueError as error:
-        raise InputError("the JPEG is damaged" if complete else TRUNCATED) from error
-    return np.frombuffer(image.tobytes(), np.uint8)
+        return pillow.described(image, _decode_unusual(data, str(error)))
+    return pillow.described(image, ~samples if image.mode == "CMYK" else samples)
+
+
+def _tidied(data: bytes) -> bytes:
+    """The file without the harmless flaws of a header, at which simplejpeg would stop looking."""
+    parts, end = [data[:2]], 2
+    while (marker := _MARKER.search(data, end)) and marker[0] != _START_OF_SCAN:
+        end = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+        segment = data[marker.start() : end]
+        parts.append(re.sub(rb"(?s)^(\xff\xe0..JFIF\0).", b"\\1\x01", segment))  # The version.
+    return b"".join([*parts, memoryview(data)[marker.start() :]]) if marker else data
+
+
+def _decode_unusual(data: bytes, complaint: str) -> NDArray[Any]:
+    """Pillow's pixels, unless simplejpeg's complaint is of damage."""
+    padding = _PADDING.search(complaint)
+    is_padded = padding and bytes(int(padding[1])) + b"\xff\xd9" in data
+    if _DAMAGE.search(complaint) and not is_padded:
+        raise InputError(f"{TRUNCATED} or damaged ({complaint})")
+    return np.asarray(JpegImageFile(io.BytesIO(data)))
+
+
+def _decode_deep(data: bytes, _bands: Bands) -> Frame:
+    import imagecodecs
+
+    if not data.rstrip(b"\0").endswith(b"\xff\xd9"):  # imagecodecs would fill the rest with grey.
+        raise InputError(TRUNCATED)
+    samples = np.atleast_3d(imagecodecs.jpeg8_decode(data))
+    return Frame(samples, "grey" if samples.shape[2] == 1 else "rgb", white=4095, lossy=None)

@@ -1,69 +1,99 @@
-"""PNG, GIF, WebP, AVIF, BMP and the other formats whose headers Pillow reads."""
+"""PNG, GIF, WebP, AVIF, BMP and whatever else Pillow reads."""
 
 from __future__ import annotations
 
 import contextlib
-import importlib
+import os
+import re
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageMode, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageMode
 
 from meanseg.errors import InputError
 from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Model, Page, upright_size
+from meanseg.io.profiles import profile_of
 
-# Opening a file through its plugin loads no other, and leaves the size limit to us.
-_PLUGINS = {
-    "AVIF": "Avif",
-    "BMP": "Bmp",
-    "GIF": "Gif",
-    "JPEG2000": "Jpeg2K",
-    "PNG": "Png",
-    "PPM": "Ppm",
-    "QOI": "Qoi",
-    "TIFF": "Tiff",
-    "WEBP": "WebP",
-}
-_WITHOUT_SIGNATURE = ("DIB", "TGA")
-_MODELS: dict[str, Model] = {"RGB": "rgb", "CMYK": "cmyk", "LAB": "lab", "P": "palette"}
+# EPS would run Ghostscript, Pillow swaps the bytes of FITS, and the rest have no decoder.
+_NOT_READ = ("EPS", "FITS", "BUFR", "GRIB", "HDF5", "IPTC", "MPEG", "WMF")
+_FRAMES_ARE_NOT_PAGES = ("PSD", "MPO")
+_MODELS: dict[str, Model] = {"CMYK": "cmyk", "LAB": "lab", "P": "palette"}
 _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBX": "RGB", "YCbCr": "RGB", "HSV": "RGB"}
+_HEADER_BYTES = 1 << 16
 
 
-def open_image(stream: BinaryIO, kind: str | None) -> Any:
-    """The Pillow image in a stream whose format is `kind`, with only its header read."""
-    if kind is None:
-        try:
-            return Image.open(stream, formats=_WITHOUT_SIGNATURE)
-        except UnidentifiedImageError:
-            raise InputError("not a picture in a format that meanseg reads") from None
-    plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
-    return getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(stream)
+def open_image(stream: BinaryIO, *, guess: bool = True) -> Any:
+    """The Pillow image in a stream, with only its header read.
+
+    This is `Image.open` without its limit on pixels, which is set for the whole process. `guess`
+    also tries the formats that have no signature, such as TGA.
+    """
+    start, failure = stream.read(16), None
+    for factory, accept in _plugins():
+        if accept(start) is True if accept else guess:
+            stream.seek(0)
+            try:
+                return factory(stream, "")
+            except Exception as error:  # A short signature is often matched by chance.
+                is_likely = accept and not re.fullmatch(rb"[ -~\s]*", start)
+                failure = failure or (error if is_likely else None)
+    raise failure or InputError("not a picture in a format that meanseg reads")
 
 
-def pages(stream: BinaryIO, kind: str | None) -> list[Page]:
+def _plugins() -> Iterator[tuple[Any, Any]]:
+    """Each format's class and signature test. The rare ones are loaded only if it comes to them."""
+    from PIL import PngImagePlugin
+
+    # Editors leave megabytes of XMP in one chunk. The limit on all of a file's text remains.
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+    yield Image.OPEN["PNG"]
+    for load in (Image.preinit, Image.init):
+        load()
+        yield from [Image.OPEN[name] for name in Image.ID.copy() if name not in _NOT_READ]
+
+
+def pages(stream: BinaryIO, image: Any) -> list[Page]:
     """The picture in a file, or the frames of an animation as they are shown."""
-    image = open_image(stream, kind)
     # An animated PNG may start with a still for viewers that cannot play it.
-    indices = range(bool(image.info.get("default_image")), getattr(image, "n_frames", 1)) or [0]
-    size = upright_size(image.width, image.height, _orientation(image))
+    indices = range(bool(image.info.get("default_image")), _frame_count(image))
+    size = upright_size(image.width, image.height, orientation(image))
     depth = 2 if _is_deep(image) else np.dtype(ImageMode.getmode(image.mode).typestr).itemsize
     pixel_bytes = 4 if image.mode == "P" else len(image.getbands()) * depth
-    return [Page(*size, pixel_bytes, partial(_decode, stream, image, i)) for i in indices]
+    frames = indices if _frame_count(image) > 1 else [None]
+    return [Page(*size, pixel_bytes, partial(_decode, stream, image, i)) for i in frames]
+
+
+def _frame_count(image: Any) -> int:
+    return 1 if image.format in _FRAMES_ARE_NOT_PAGES else getattr(image, "n_frames", 1)
+
+
+def untouched_file(image: Any) -> Path | None:
+    """The file of a single picture that was opened by name, and not yet loaded or changed."""
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        path = Path(os.fsdecode(image.filename))
+        is_untouched = image._im is None and not (image.decoderconfig or image.format in _NOT_READ)
+        is_there = path.is_file() and (
+            image.fp is None or os.path.samestat(path.stat(), os.fstat(image.fp.fileno()))
+        )
+        if is_untouched and is_there and _frame_count(image) == 1:
+            return path
+    return None
 
 
 def frame_of(image: Image.Image) -> Frame:
     """The current frame of any Pillow image."""
     image.load()
-    orientation = _orientation(image)
     mode = _CONVERSIONS.get(image.mode, image.mode)
     if mode in ("L", "RGB") and "transparency" in image.info:
         mode += "A"
     samples = np.asarray(image if mode == image.mode else image.convert(mode))
-    frame = _frame(image, samples, _MODELS.get(mode.rstrip("Aa") if mode != "LAB" else mode))
-    frame.orientation = orientation
+    frame = described(image, samples)
     frame.premultiplied = mode == "RGBa"
+    frame.alpha_in_doubt = mode == "RGBA" and image.format == "TIFF"
     if mode == "P":
         frame.palette = _palette(image)
     elif mode == "I;16" and "transparency" in image.info:
@@ -71,20 +101,31 @@ def frame_of(image: Image.Image) -> Frame:
     return frame
 
 
-def _frame(image: Image.Image, samples: NDArray[Any], model: Model | None = None) -> Frame:
+def described(image: Image.Image, samples: NDArray[Any]) -> Frame:
+    """Samples from any decoder, with the meaning that Pillow found in their header."""
     samples = np.atleast_3d(samples)
     channels = samples.shape[2]
+    model = _MODELS.get(image.mode, "grey" if channels < 3 else "rgb")
     return Frame(
         samples,
-        model or ("grey" if channels < 3 else "rgb"),
+        model,
         alpha=channels - 1 if channels in (2, 4) and model != "cmyk" else None,
-        profile=image.info.get("icc_profile"),
-        orientation=_orientation(image),
-        lossy=image.format in ("JPEG", "MPO", "AVIF"),
+        profile=profile_of(image.info, grey=model == "grey"),
+        orientation=orientation(image),
+        lossy=_is_lossy(image),
     )
 
 
-def _orientation(image: Image.Image) -> int:
+def _is_lossy(image: Any) -> bool | None:
+    if image.format in ("JPEG", "MPO"):
+        return bool(image.quantization)
+    if image.format == "TIFF" and "jpeg" in image.info.get("compression", ""):
+        return None
+    return None if image.format in ("AVIF", "DDS", "HEIF", "JPEG2000", "WEBP") else False
+
+
+def orientation(image: Image.Image) -> int:
+    """The orientation that EXIF or XMP gives."""
     with contextlib.suppress(Exception):  # Viewers show a picture whose EXIF block is damaged.
         # A PNG's own `getexif` would decode the whole picture.
         return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
@@ -105,9 +146,47 @@ def _is_deep(image: Any) -> bool:
     """Whether a file holds 9 to 16 bits per sample, which Pillow would cut or widen."""
     if image.format == "PNG":
         return ";16" in image.tile[0].args
-    if image.format == "JPEG2000":
-        return _jpeg2000_bits(image.fp) > 8
     return bool(image.format == "PPM" and _netpbm_white(image) > 255)
+
+
+def _decode(stream: BinaryIO, image: Any, index: int | None, _bands: Bands) -> Frame:
+    if image.format == "PPM" and _is_deep(image):
+        return _deep_netpbm(stream, image)
+    if image.format in ("PNG", "AVIF"):
+        stream.seek(0)
+        _note_colour_codes(image, stream.read(_HEADER_BYTES))
+    if image.format == "PNG" and index is None:
+        return _still_png(stream, image)
+    if index is not None:
+        image.seek(index)
+    frame = frame_of(image)
+    if image.format == "WEBP":
+        stream.seek(0)
+        frame.lossy = bool(re.search(rb"(?s)VP8 .{7}\x9d\x01\x2a", stream.read()))
+    return frame
+
+
+def _note_colour_codes(image: Any, start: bytes) -> None:
+    """Put the CICP codes of a PNG or AVIF, which Pillow passes over, where pi-heif puts them."""
+    header = re.split(b"IDAT|mdat", start, maxsplit=1)[0]
+    if found := re.search(rb"(?s)\x04cICP(.)(.)|colrnclx\0(.)\0(.)", header):
+        primaries, transfer = map(ord, filter(None, found.groups()))
+        codes = {"color_primaries": primaries, "transfer_characteristics": transfer}
+        image.info["nclx_profile"] = codes
+
+
+def _still_png(stream: BinaryIO, image: Any) -> Frame:
+    stream.seek(0)
+    data = stream.read()
+    if image.mode == "P" or re.search(b"eXIf|exif|xmp", data[data.rfind(b"IDAT") :]):
+        image.load()  # Only then does Pillow see an orientation that follows the pixels.
+        image._exif = None
+    if image.mode == "P":
+        return frame_of(image)
+    import imagecodecs
+
+    # This keeps 16 bits and every kind of transparency, and takes half of Pillow's time.
+    return described(image, imagecodecs.png_decode(data))
 
 
 def _netpbm_white(image: Any) -> int:
@@ -115,25 +194,6 @@ def _netpbm_white(image: Any) -> int:
     if tile.codec_name == "raw":
         return 65535 if image.mode == "I" else 255
     return tile.args[-1] if isinstance(tile.args, tuple) and image.mode != "1" else 255
-
-
-def _decode(stream: BinaryIO, image: Any, index: int, _bands: Bands) -> Frame:
-    if image.format == "PNG" and image.mode != "P" and not image.is_animated:
-        import imagecodecs
-
-        # This keeps 16 bits and every kind of transparency, and takes half of Pillow's time.
-        stream.seek(0)
-        return _frame(image, imagecodecs.png_decode(stream.read()))
-    if image.format == "PPM" and _is_deep(image):
-        return _deep_netpbm(stream, image)
-    if image.format == "JPEG2000":
-        return _jpeg2000(stream, image)
-    image.seek(index)
-    frame = frame_of(image)
-    if image.format == "WEBP":
-        stream.seek(0)
-        frame.lossy = b"VP8L" not in stream.read(4096)
-    return frame
 
 
 def _deep_netpbm(stream: BinaryIO, image: Any) -> Frame:
@@ -147,24 +207,6 @@ def _deep_netpbm(stream: BinaryIO, image: Any) -> Frame:
         samples = np.fromfile(stream, ">u2", count)
     if samples.size < count:
         raise InputError(TRUNCATED)
-    frame = _frame(image, samples.reshape(shape))
+    frame = described(image, samples.reshape(shape))
     frame.white = _netpbm_white(image)
     return frame
-
-
-def _jpeg2000(stream: BinaryIO, image: Any) -> Frame:
-    import imagecodecs
-
-    stream.seek(0)
-    samples = imagecodecs.jpeg2k_decode(stream.read())
-    frame = _frame(image, samples, "cmyk" if image.mode == "CMYK" else None)
-    bits = _jpeg2000_bits(stream)
-    frame.white = 2**bits - 1 if 8 < bits < 16 and samples.dtype == np.uint16 else None
-    return frame
-
-
-def _jpeg2000_bits(stream: BinaryIO) -> int:
-    """The first component's precision, which lies 42 bytes into the code stream."""
-    stream.seek(0)
-    code_stream = stream.read(1 << 20).partition(b"\xff\x4f\xff\x51")[2]
-    return (code_stream[38] & 0x7F) + 1 if len(code_stream) > 38 else 8

@@ -1,4 +1,8 @@
-"""Any rectangle of a TIFF image, decoded from just the tiles or strips that it meets."""
+"""Any rectangle of a TIFF image, decoded from just the tiles or strips that it meets.
+
+tifffile decodes the tiles, but has no windows without Zarr. GDAL has, but makes a streamed run a
+fifth slower, and lacks some codecs of slide scanners.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
+from meanseg.image import Window
 from meanseg.io.formats.frame import TRUNCATED
-
-Window = tuple[int, int, int, int]
-"""Top, left, height and width."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From a frame of stored samples to the picture that a viewer shows.
 
-Every step is local to a pixel, so a window of a file develops to the same values as the whole.
+Once `settle_alpha` has run, every step is local to a pixel, so a window of a file gives
+the same values as the whole.
 """
 
 from __future__ import annotations
@@ -13,34 +14,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.image import ArrayImage, Metadata, Range
+from meanseg.image import ArrayImage, Range
 from meanseg.io import profiles
 from meanseg.io.formats.frame import Bands, Frame, upright
 from meanseg.io.options import ReadOptions
 
 Valid = NDArray[np.bool_] | None
 
+FAINT = 0.05
+"""The opacity up to which a pixel cannot be seen, and takes no part."""
+_EVIDENCE_ROWS = 16
 
-def develop(frame: Frame, reading: ReadOptions, page: int | None = None) -> ArrayImage:
+
+def normalise(frame: Frame, options: ReadOptions, page: int | None = None) -> ArrayImage:
     """Resolve colours, pick bands, turn upright, and find the pixels that the file leaves out.
 
     The samples of a frame with a profile may be converted in place.
     """
+    valid = both(frame.valid, has_data(frame, options.bands))
     frame.samples = _computable(frame.samples)
-    valid = both(frame.valid, has_data(frame, reading.bands))
     frame = _resolved(frame)
-    channels, alpha = _chosen(frame, reading.bands)
+    channels, alpha = _chosen(frame, options.bands)
     if alpha is not None:
-        valid = both(valid, frame.samples[..., alpha] > 0)
+        valid = both(valid, visible(frame.samples[..., alpha], frame.opaque or frame.full))
     pixels = packed(upright(_pick(frame.samples, channels), frame.orientation))
+    if frame.scaling:
+        pixels = _scaled(pixels, [frame.scaling[channel] for channel in channels])
     valid = both(None if valid is None else upright(valid, frame.orientation), finite(pixels))
-    bands = tuple([channel + 1 for channel in channels])
-    return ArrayImage(
-        pixels,
-        _tidy(valid),
-        reading.range or _declared_range(frame),
-        Metadata(bands, None if alpha is None else alpha + 1, page, frame.georeference),
+    names = tuple(map(dict(enumerate(frame.metadata.band_names)).get, channels))
+    metadata = replace(
+        frame.metadata,
+        bands=tuple([channel + 1 for channel in channels]),
+        band_names=names if any(names) else (),
+        alpha_band=None if alpha is None else alpha + 1,
+        page=page,
     )
+    return ArrayImage(pixels, _tidy(valid), options.range or _declared_range(frame), metadata)
+
+
+def visible(opacity: NDArray[Any], opaque: float) -> NDArray[np.bool_]:
+    """Where a pixel is not transparent, or nearly so."""
+    faint = opaque * FAINT
+    return opacity > (faint if opacity.dtype.kind == "f" else int(faint))
+
+
+def evidence_rows(height: int) -> list[int]:
+    """The rows that `settle_alpha` needs: few, so that a streamed file is not read once more."""
+    return sorted({(2 * i + 1) * height // (2 * _EVIDENCE_ROWS) for i in range(_EVIDENCE_ROWS)})
+
+
+def settle_alpha(frame: Frame, rows: NDArray[Any]) -> Frame:
+    """Decide from the `evidence_rows` of its page whether a doubtful alpha is opacity or data."""
+    band = rows[..., frame.alpha]
+    # GDAL's tools also write 16-bit alpha that ends at 255.
+    opaque = 255 if band.dtype.kind in "ui" and band.max() <= 255 else frame.full
+    solid = np.count_nonzero(band >= opaque * (1 - FAINT))
+    if frame.metadata.georeference:  # Where it is 0 outside a scene, so is infrared.
+        clear, partial = 0, np.count_nonzero(band) - solid
+    else:
+        clear = int(np.count_nonzero(~visible(band, opaque)))
+        partial = band.size - solid - clear
+    is_opacity = rows.shape[2] != 4 or partial <= solid + clear or band.min() == band.max()
+    alpha = frame.alpha if is_opacity else None
+    return replace(frame, alpha=alpha, opaque=opaque, alpha_in_doubt=False)
 
 
 def restricted(picture: ArrayImage, keep: Valid) -> ArrayImage:
@@ -80,15 +116,46 @@ def finite(samples: NDArray[Any]) -> Valid:
 
 
 def has_data(frame: Frame, bands: Bands) -> Valid:
-    """Where some used band, as it is stored, differs from the no-data value."""
-    if frame.nodata is None:
+    """Where the used bands, as they are stored, are not no-data.
+
+    GDAL's own masks say the same of each band, but would decode the file again.
+    """
+    if not frame.nodata:
         return None
-    mixed = frame.model in ("palette", "cmyk", "lab")
+    mixed = frame.nodata_is_colour or frame.model in ("palette", "cmyk", "lab")
     channels, _ = _chosen(frame, None if mixed else bands)
-    found = np.zeros(frame.samples.shape[:2], bool)
+    in_all, in_any = np.ones(frame.samples.shape[:2], bool), None
     for channel in channels:
-        found |= frame.samples[..., channel] != frame.nodata
-    return found
+        value = frame.nodata[channel]
+        missing = _is_nodata(frame.samples[..., channel], value)
+        in_all &= missing
+        if not (mixed or _can_be_data(frame, value)):
+            in_any = missing if in_any is None else in_any | missing
+    return ~(in_all if in_any is None else in_any)
+
+
+def _is_nodata(band: NDArray[Any], value: float | None) -> NDArray[np.bool_]:
+    if value is None:
+        return np.zeros(band.shape, bool)
+    if band.dtype.kind != "f" or band.itemsize < 4 or not value:
+        return np.asarray(band == (int(value) if value % 1 == 0 and abs(value) < 2**53 else value))
+    with np.errstate(all="ignore"):  # GDAL's test. Its overflow admits a rounded largest float.
+        return np.asarray(np.abs(band - value) < 2.0**-22 * np.abs(band + value))
+
+
+def _can_be_data(frame: Frame, value: float | None) -> bool:
+    """Whether one band of a real pixel may well hold this value. Deep sensors keep 0 free."""
+    dtype = frame.samples.dtype
+    if dtype.itemsize == 1 or (frame.model == "rgb" and value in (0, frame.full)):
+        return True
+    return value == 0 and dtype.kind != "u"
+
+
+def _scaled(pixels: NDArray[Any], scaling: Sequence[tuple[float, float]]) -> NDArray[Any]:
+    scales, offsets = np.array(scaling, np.result_type(pixels.dtype, np.float32)).T
+    values: NDArray[Any] = pixels * scales
+    values += offsets
+    return values
 
 
 def _computable(samples: NDArray[Any]) -> NDArray[Any]:
@@ -105,7 +172,7 @@ def _computable(samples: NDArray[Any]) -> NDArray[Any]:
 
 def _declared_range(frame: Frame) -> Range | None:
     dtype = frame.samples.dtype
-    if dtype.kind != "u" or dtype.itemsize > 2:
+    if dtype.kind != "u" or dtype.itemsize > 2 or frame.scaling:
         return None
     return 0.0, float(frame.white or 256**dtype.itemsize - 1)
 
@@ -116,7 +183,7 @@ def _chosen(frame: Frame, bands: Bands) -> tuple[Sequence[int], int | None]:
     if not bands:
         return range(count) if alpha is None else [c for c in range(count) if c != alpha], alpha
     if max(bands) > count:
-        raise InputError(f"--bands asks for band {max(bands)}, but the picture has only {count}")
+        raise InputError(f"`bands` asks for band {max(bands)}, but the picture has only {count}")
     return [band - 1 for band in bands], None if alpha is None or alpha + 1 in bands else alpha
 
 
@@ -156,7 +223,7 @@ def _in_srgb(frame: Frame) -> Frame:
     profile = frame.profile if (count > 1 or bands == 1) and _holds_colours(samples) else None
     if profile and profiles.changes_colours(profile, count):
         converted = profiles.to_srgb(packed(samples[..., :count]), profile, frame.full)
-    if converted is None and frame.model == "cmyk":
+    elif frame.model == "cmyk":
         converted = _without_inks(samples, int(frame.full))
     return frame if converted is None else _with_colours(frame, converted, count)
 
@@ -193,4 +260,7 @@ def _with_colours(frame: Frame, colours: NDArray[Any], replaced: int) -> Frame:
         planes = np.array([*np.moveaxis(colours, 2, 0), *np.moveaxis(rest, 2, 0)])
         samples = np.moveaxis(planes, 0, 2)
     alpha = None if frame.alpha is None else frame.alpha + colours.shape[2] - replaced
-    return replace(frame, samples=samples, alpha=alpha)
+    frame = replace(frame, samples=samples, alpha=alpha)
+    if colours.shape[2] == replaced:
+        return frame
+    return replace(frame, scaling=(), metadata=replace(frame.metadata, band_names=()))

@@ -1,0 +1,227 @@
+"""What GDAL says of a raster: its place, no-data, mask and scale, and at need its samples.
+
+Left alone, GDAL tries every driver on a file and on its sidecars, and some drivers read other files
+or the network. So each file is opened with one named driver, and as if its folder were empty.
+rasterio is imported only when a file is opened.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.image import Window
+from meanseg.io.formats.frame import Bands, Blocks, Frame, Page, windowed_page
+
+DRIVERS = {
+    "BMP": "BMP",
+    "GIF": "GIF",
+    "JPEG": "JPEG",
+    "JPEG2000": "JP2OpenJPEG",
+    "PNG": "PNG",
+    "TIFF": "GTiff",
+}
+"""GDAL's driver for each format that can have sidecars, or be the source of a VRT."""
+
+_SETTINGS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    # GDAL's own threads would not have these settings, and would print their errors.
+    "GDAL_NUM_THREADS": 1,
+    "VRT_NUM_THREADS": 1,
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A raster that GDAL can open."""
+
+    path: Path
+    driver: str
+    xml: str | None = None
+    """A VRT as `vrt.checked_xml` gives it, which is opened in place of the file."""
+    directory: int | None = None
+    """The offset of a TIFF's directory, unless it is the first, to which sidecars belong."""
+
+    @contextmanager
+    def open(self, sidecars: tuple[Path, ...] = ()) -> Iterator[Any]:
+        """The rasterio dataset. GDAL sees no other file than the `sidecars`."""
+        import tempfile
+
+        import rasterio
+
+        with ExitStack() as stack:
+            path, settings = self.path, _SETTINGS
+            if sidecars or not str(path).isprintable():  # rasterio takes only UTF-8.
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                for file in (self.path, *sidecars):
+                    (folder / f"a{file.name.removeprefix(self.path.stem)}").symlink_to(file)
+                path = folder / f"a{path.suffix}"
+                settings = {**_SETTINGS, "GDAL_DISABLE_READDIR_ON_OPEN": "FALSE"}
+            prefix = f"GTIFF_DIR:off:{self.directory}:" if self.directory else ""
+            stack.enter_context(rasterio.Env(**settings))
+            try:
+                with rasterio.open(self.xml or f"{prefix}{path}", driver=self.driver) as dataset:
+                    yield dataset
+            except rasterio.errors.RasterioIOError as error:
+                cause = str(error.__cause__ or error).replace(str(path), path.name)
+                raise ValueError(cause) from error
+
+    def sidecars(self) -> tuple[Path, ...]:
+        """The plain-text files beside the raster that describe it: world files and the like."""
+        if self.xml or self.directory:
+            return ()
+        stem, suffix = os.path.splitext(self.path)  # noqa: PTH122 - pathlib is slow for every JPEG.
+        endings = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab", ".rpb")
+        names = [stem + case(ending) for ending in endings for case in (str.lower, str.upper)]
+        found = filter(os.path.isfile, dict.fromkeys([f"{self.path}.aux.xml", *names]))
+        return tuple(map(Path, found))
+
+    def mask_file(self) -> Dataset | None:
+        """The `.msk` sidecar."""
+        names = () if self.xml or self.directory else (f"{self.path}.msk", f"{self.path}.MSK")
+        return next((Dataset(Path(name), "GTiff") for name in filter(os.path.isfile, names)), None)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What GDAL adds to the samples of a raster."""
+
+    fields: dict[str, Any]
+    """Of its frames."""
+    metadata: dict[str, Any]
+    mask: Dataset | None
+    """The raster itself, if it has a mask of its own, or else its sidecar."""
+    mask_is_sidecar: bool
+
+    def apply(self, frame: Frame, window: Window) -> Frame:
+        """The frame of a window, as a GIS understands it."""
+        frame = replace(frame, **self.fields, metadata=replace(frame.metadata, **self.metadata))
+        if frame.metadata.georeference:  # A transform describes the rows as they are stored.
+            frame.orientation = 1
+        if self.mask and not window.height:
+            frame.valid = np.ones(window[2:], bool)
+        elif self.mask:
+            with self.mask.open() as dataset:
+                read = dataset.read if self.mask_is_sidecar else partial(dataset.read_masks, [1])
+                frame.valid = read(window=_ranges(window)).all(axis=0)
+        return frame
+
+
+def describe(source: Dataset) -> Description:
+    """Ask GDAL about a raster and its sidecars."""
+    from meanseg.io.georeference import calibration_of, georeference_of
+
+    with source.open() as dataset:
+        flags = [flag.name for flag in dataset.mask_flag_enums[0]]
+        # rasterio cannot give a no-data value that a float does not hold.
+        has_mask = flags == ["per_dataset"] or (flags == ["nodata"] and dataset.nodata is None)
+    with source.open(source.sidecars()) as dataset:
+        shape, place = dataset.shape, georeference_of(dataset)
+        colour = dataset.tags().get("NODATA_VALUES", "").split()
+        is_colour = len(colour) == dataset.count
+        nodata = tuple(map(float, colour)) if is_colour else dataset.nodatavals
+        scaling = tuple(zip(dataset.scales, dataset.offsets, strict=True))
+        metadata = {
+            "georeference": place,
+            "calibration": place and calibration_of(place, shape),
+            "band_names": dataset.descriptions if any(dataset.descriptions) else None,
+        }
+    fields = {
+        "nodata": nodata if any(value is not None for value in nodata) else (),
+        "nodata_is_colour": is_colour,
+        "scaling": scaling if set(scaling) != {(1, 0)} else (),
+    }
+    mask = source if has_mask else _checked_mask_file(source, shape)
+    return Description(fields, {k: v for k, v in metadata.items() if v}, mask, not has_mask)
+
+
+def _checked_mask_file(source: Dataset, shape: tuple[int, int]) -> Dataset | None:
+    if mask := source.mask_file():
+        try:
+            with mask.open() as dataset:
+                if dataset.shape != shape:
+                    raise ValueError
+        except ValueError:
+            raise InputError(f"{mask.path.name} is not a TIFF of the picture's size") from None
+    return mask
+
+
+def with_sidecars(page: Page, path: Path, kind: str) -> Page:
+    """The page of another decoder, with what any sidecars say of it."""
+    source = Dataset(path, DRIVERS.get(kind, ""))
+    if not source.driver or not (source.sidecars() or source.mask_file()):
+        return page
+
+    def decode(bands: Bands) -> Frame:
+        frame = page.decode(bands)
+        return describe(source).apply(frame, Window(0, 0, *frame.samples.shape[:2]))
+
+    return replace(page, decode=decode)
+
+
+def read(source: Dataset, window: Window, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The first bands of a window, H x W x `count`."""
+    samples = np.empty((window.height, window.width, count), dtype)
+    if samples.size:
+        with source.open() as dataset:
+            for bands in [range(count)] if len(set(dataset.dtypes)) == 1 else np.c_[:count]:
+                out = np.moveaxis(samples, 2, 0)[bands[0] : bands[-1] + 1]
+                dataset.read([int(b) + 1 for b in bands], window=_ranges(window), out=out)
+    return samples
+
+
+def _ranges(window: Window) -> tuple[tuple[int, int], ...]:
+    return tuple((part.start, part.stop) for part in window.slices)
+
+
+def reads_jpeg2000(stream: BinaryIO) -> bool:
+    """False for CMYK and sYCC, which GDAL would give as they are stored, and Pillow converts."""
+    header = stream.read(1024)
+    stream.seek(0)
+    return not re.search(rb"(?s)colr\x01..\0\0\0[\x0c\x12]", header)
+
+
+def page(source: Dataset) -> Page:
+    """A raster that is read by GDAL alone."""
+    description = describe(source)
+    with source.open() as dataset:
+        (height, width), block, meaning = dataset.shape, dataset.block_shapes[0], _meaning(dataset)
+    count, dtype = meaning.samples.shape[2], meaning.samples.dtype
+
+    def decode(window: Window, _bands: Bands) -> Frame:
+        samples = read(source, window, count, dtype)
+        return description.apply(replace(meaning, samples=samples), window)
+
+    return windowed_page(width, height, count * dtype.itemsize, Blocks(block, decode))
+
+
+def _meaning(dataset: Any) -> Frame:
+    """A frame with no pixels."""
+    if any("complex" in name for name in dataset.dtypes):
+        raise InputError("complex samples are not supported")
+    frame = Frame(np.empty((0, 0, dataset.count), np.result_type(*dataset.dtypes)))
+    roles = [role.name for role in dataset.colorinterp]
+    if roles[:3] == ["red", "green", "blue"]:
+        frame.model = "rgb"
+    elif roles == ["palette"] and frame.samples.dtype in (np.uint8, np.uint16):
+        frame.model, colours = "palette", dataset.colormap(1)
+        frame.palette = np.zeros((int(frame.full) + 1, 4), np.uint8)
+        frame.palette[list(colours)] = list(colours.values())
+    if "alpha" in roles[1:]:
+        frame.alpha, frame.alpha_in_doubt = roles.index("alpha", 1), True
+    if bits := dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS"):
+        frame.white = 2 ** int(bits) - 1
+    reversibility = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION_REVERSIBILITY", "")
+    frame.lossy = {"LOSSY": True, "LOSSLESS": False}.get(reversibility)
+    return frame

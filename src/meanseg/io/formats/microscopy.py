@@ -1,0 +1,84 @@
+"""What OME, ImageJ and slide scanners say of a stack: channel names, depth and pixel size."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+from xml.etree import ElementTree
+
+from meanseg.image import Calibration, Metadata
+
+_MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
+    ("µm", "μm", "um", "micron", "microns", r"\u00b5m"), 1.0
+)
+
+
+def describe(file: Any) -> list[tuple[Metadata, int | None]]:
+    """For each series of a tifffile file: its metadata, and its significant bits if it has some."""
+    if file.series[0].kind != "ome":
+        return [(Metadata(band_names=_names(file), calibration=_calibration(file)), None)] * len(
+            file.series
+        )
+    images = ElementTree.fromstring(file.ome_metadata).findall("{*}Image")
+    if len(images) != len(file.series):  # tifffile drops those whose pixels are in other files.
+        named = {image.get("Name", ""): image for image in images}
+        images = [named.get(stack.name, images[0]) for stack in file.series]
+    return [_ome(image.find("{*}Pixels")) for image in images]
+
+
+def _ome(pixels: Any) -> tuple[Metadata, int | None]:
+    sizes = [
+        _length(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "XYZ"
+    ]
+    names = tuple(channel.get("Name") for channel in pixels.findall("{*}Channel"))
+    bits = pixels.get("SignificantBits", "")
+    metadata = Metadata(band_names=names, calibration=_sized(*sizes))
+    return metadata, int(bits) if bits.isdigit() else None
+
+
+def _names(file: Any) -> tuple[str | None, ...]:
+    """ImageJ labels planes, so those of the first slice name the channels."""
+    notes = file.imagej_metadata or {}
+    labels, count = notes.get("Labels"), notes.get("channels", 1)
+    return tuple(labels[:count]) if count > 1 and isinstance(labels, list) else ()
+
+
+def _calibration(file: Any) -> Calibration | None:
+    key = file.pages.first
+    if file.is_imagej:
+        notes = file.imagej_metadata
+        unit = notes.get("unit")
+        across, down = (1 / value if value else None for value in key.resolution)
+        # ImageJ leaves out a spacing of 1.
+        spacing = notes.get("spacing", 1 if notes.get("slices", 1) > 1 else None)
+        sizes = (
+            (across, unit),
+            (down, notes.get("yunit", unit)),
+            (spacing, notes.get("zunit", unit)),
+        )
+        # It also turns a photo's DPI into inches or centimetres.
+        return None if unit == "cm" else _sized(*(_length(*size) for size in sizes))
+    if file.is_lsm:
+        return _sized(*(_length(file.lsm_metadata.get(f"VoxelSize{axis}"), "m") for axis in "XYZ"))
+    if file.is_svs and (found := re.search(r"\bMPP = ([\d.]+)", key.description)):
+        return _sized(*[_length(found[1], "µm")] * 2)
+    if (file.is_ndpi or file.is_qpi or file.is_scn or file.is_bif) and key.resolutionunit == 3:
+        return _sized(*(_length(value and 1 / value, "cm") for value in key.resolution))
+    return None
+
+
+def _length(value: Any, unit: Any) -> float | None:
+    """A length in micrometres, if it is one."""
+    try:
+        length = abs(float(value)) * _MICROMETRES[str(unit).lower()]
+    except (TypeError, ValueError, KeyError):
+        return None
+    return float(f"{length:.9g}") if 0 < length < math.inf else None
+
+
+def _sized(
+    width: float | None, height: float | None, depth: float | None = None
+) -> Calibration | None:
+    return Calibration(width, height or width, "µm", depth) if width else None

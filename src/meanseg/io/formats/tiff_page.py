@@ -1,0 +1,201 @@
+"""One page of a TIFF: what its tags say about the samples, and who decodes them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from meanseg.errors import InputError
+from meanseg.image import Metadata, Window
+from meanseg.io.formats import gdal
+from meanseg.io.formats.frame import (
+    TRUNCATED,
+    Bands,
+    Blocks,
+    Frame,
+    Model,
+    Page,
+    upright_size,
+    windowed_page,
+)
+from meanseg.io.formats.planes import Raster
+
+Directory = tuple[Sequence[int], Sequence[int]]
+"""The offsets and byte counts of one image file directory."""
+
+# Pixel scale, tie points, transformation, geo keys, GDAL's metadata and no-data, and RPCs.
+_GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
+_MODELS: dict[int, Model] = {
+    PHOTOMETRIC.MINISWHITE: "negative",
+    PHOTOMETRIC.MINISBLACK: "grey",
+    PHOTOMETRIC.MASK: "grey",
+    PHOTOMETRIC.RGB: "rgb",
+    PHOTOMETRIC.YCBCR: "rgb",
+    PHOTOMETRIC.PALETTE: "palette",
+    PHOTOMETRIC.SEPARATED: "cmyk",
+    PHOTOMETRIC.CIELAB: "lab",
+}
+_CAN_BE_LOSSY = ("JPEG", "WEBP", "APERIO", "LERC", "NDPI")
+_SMOOTH_STEP = 8
+
+
+def directory_of(page: Any) -> Directory:
+    """Where the tiles or strips of a tifffile page lie."""
+    return page.dataoffsets, page.databytecounts
+
+
+@dataclass
+class Layout:
+    """How the pages are stored that share one directory's tags."""
+
+    path: Path
+    key: Any
+    """The tifffile page that has the tags."""
+    in_stack: bool
+    """Whether a microscope's software wrote it, whose colour maps are only for display."""
+    bits: int | None = None
+    has_mask: bool = False
+
+    def __post_init__(self) -> None:
+        key = self.key
+        if _has_lost_tags(key):
+            raise InputError(TRUNCATED)
+        if key.photometric not in _MODELS:
+            raise InputError(f"the TIFF colour model {_name(key.photometric)} is not supported")
+        if key.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise InputError(f"the TIFF compression {_name(key.compression)} is not supported")
+        self._source = gdal.Dataset(self.path, "GTiff", directory=key.offset if key.index else None)
+
+    def page(self, directories: Sequence[Directory], metadata: Metadata) -> Page:
+        """The page whose bands lie in these directories. It holds no open file."""
+        key, raster = self.key, Raster(self.key, directories)
+        by_gdal = _needs_gdal(key) and list(directories) == [directory_of(key)]
+        if not by_gdal and raster.end() > key.parent.filehandle.size:
+            raise InputError(TRUNCATED)
+        meaning = replace(self._meaning(raster), metadata=metadata)
+        decode = partial(self._decode, raster, meaning, by_gdal)
+        block = (1, 1) if raster.plain_rows else (raster.tile_height, raster.tile_width)
+        pixel_bytes = raster.pixel_bytes + (2 if meaning.model == "palette" else 0)
+        page = windowed_page(raster.width, raster.height, pixel_bytes, Blocks(block, decode))
+        if 2 <= meaning.orientation <= 8 and decode(Window(0, 0, 0, 0), None).orientation != 1:
+            page.width, page.height = upright_size(page.width, page.height, meaning.orientation)
+            page.blocks = "it is stored turned or mirrored"
+        return page
+
+    @cached_property
+    def _description(self) -> gdal.Description | None:
+        is_for_gis = self.has_mask or any(code in self.key.tags for code in _GIS_TAGS)
+        needed = is_for_gis or self._source.sidecars() or self._source.mask_file()
+        return gdal.describe(self._source) if needed else None
+
+    def _decode(
+        self, raster: Raster, meaning: Frame, by_gdal: bool, window: Window, bands: Bands
+    ) -> Frame:
+        frame = self._description.apply(meaning, window) if self._description else replace(meaning)
+        # GDAL sees one directory of a stack's several.
+        frame.nodata = (frame.nodata * raster.channels)[: raster.channels]
+        frame.scaling = (frame.scaling * raster.channels)[: raster.channels]
+        if by_gdal:
+            frame.samples = gdal.read(self._source, window, raster.channels, raster.dtype)
+        else:
+            blank = np.array(next(iter(frame.nodata), 0) or 0).astype(raster.dtype)
+            with self.path.open("rb") as stream:
+                frame.samples = raster.read(stream, window, blank, _channels_for(frame, bands))
+        bits = self.key.bitspersample
+        if frame.palette is None and raster.dtype == np.uint8 and bits != 8 and not frame.scaling:
+            levels = 2 ** np.array(bits) - 1
+            frame.samples = _widen(frame.samples, levels)
+            frame.nodata = tuple(v and round(v * 255 / levels.max()) for v in frame.nodata)
+        return frame
+
+    def _meaning(self, raster: Raster) -> Frame:
+        """A frame with no pixels."""
+        key, model = self.key, self._model(raster)
+        extras = key.extrasamples
+        if not extras and model == "rgb" and key.samplesperpixel == 4:
+            extras = (EXTRASAMPLE.UNASSALPHA,)  # OpenCV, for one, leaves the tag out.
+        first_extra = key.samplesperpixel - len(extras)
+        bits = min(self.bits or 16, key.bitspersample) if raster.dtype == np.uint16 else 16
+        can_be_lossy = any(codec in _name(key.compression) for codec in _CAN_BE_LOSSY)
+        return Frame(
+            np.empty((0, 0, raster.channels), raster.dtype),
+            model,
+            white=2**bits - 1 if bits < 16 else None,
+            alpha=next((first_extra + i for i, kind in enumerate(extras) if kind), None),
+            alpha_in_doubt=EXTRASAMPLE.UNASSALPHA in extras,
+            premultiplied=EXTRASAMPLE.ASSOCALPHA in extras,
+            palette=_palette(key.colormap) if model == "palette" else None,
+            profile=key.iccprofile,
+            orientation=int(key.tags.valueof("Orientation", 1)),
+            lossy=None if can_be_lossy else False,
+        )
+
+    def _model(self, raster: Raster) -> Model:
+        key, model = self.key, _MODELS[self.key.photometric]
+        colours = {"rgb": 3, "lab": 3, "cmyk": 4}.get(model, 1)
+        if key.samplesperpixel < colours or (model != "rgb" and raster.dtype.kind != "u"):
+            return "grey"
+        has_channels = raster.channels > key.samplesperpixel
+        if model == "negative" and (self.in_stack or has_channels):
+            return "grey"
+        if model == "palette" and (has_channels or (self.in_stack and _is_ramp(key.colormap))):
+            return "grey"
+        return model
+
+
+def _name(code: Any) -> str:
+    return str(getattr(code, "name", code))
+
+
+def _needs_gdal(key: Any) -> bool:
+    """Whether tifffile would fail, or as with LERC lose the pixels that are marked as missing."""
+    if key.compression == COMPRESSION.JPEG:
+        return bool(key.shaped[0] > 1)
+    return bool(
+        key.compression in (COMPRESSION.LERC, COMPRESSION.OJPEG)
+        or (key.photometric == PHOTOMETRIC.YCBCR and "JP" not in _name(key.compression))
+    )
+
+
+def _has_lost_tags(page: Any) -> bool:
+    """Whether a tag's value lies past the end of the file, where tifffile just drops the tag."""
+    file, form = page.parent.filehandle, page.parent.tiff
+    file.seek(page.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    entries = struct.iter_unpack(form.tagheaderformat, file.read(count * form.tagsize))
+    return any(
+        code not in page.tags and kind in tifffile.TIFF.DATA_FORMATS and any(offset)
+        for code, kind, _, offset in entries
+    )
+
+
+def _channels_for(frame: Frame, bands: Bands) -> set[int] | None:
+    if not bands or frame.model not in ("grey", "rgb") or frame.profile or frame.nodata_is_colour:
+        return None
+    return {band - 1 for band in bands} | (set() if frame.alpha is None else {frame.alpha})
+
+
+def _is_ramp(colormap: NDArray[np.uint16]) -> bool:
+    """Whether a colour map shades from one value to the next, as that of a photo does not."""
+    return bool(np.abs(np.diff(_palette(colormap).astype(int), axis=0)).mean() < _SMOOTH_STEP)
+
+
+def _palette(colormap: NDArray[np.uint16]) -> NDArray[np.uint8]:
+    """Colour maps have 16 bits, but some writers fill in 8."""
+    return (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8, order="C")
+
+
+def _widen(samples: NDArray[Any], levels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Stretch samples of fewer than 8 bits, whose largest value is `levels`, to 0-255."""
+    if levels.ndim == 0 and 255 % levels == 0:
+        return np.asarray(samples * np.uint8(255 // levels))
+    return np.asarray(np.rint(samples * (255 / levels)), np.uint8)
