@@ -115,13 +115,6 @@ def test_dark_bytes_are_not_stretched():
     assert meanseg.segment(np.full((2, 2), 9, np.uint8)).segments[0].color == "#090909"
 
 
-def test_the_overlay_marks_just_the_borders():
-    image = np.zeros((4, 6, 3), np.uint8)
-    image[:, 3:] = 200
-    changed = (meanseg.segment(image).overlay() != image).any(axis=2)
-    assert changed.tolist() == [[False, False, True, False, False, False]] * 4
-
-
 def test_only_a_tree_can_be_cut(photo):
     with pytest.raises(meanseg.UsageError, match="regions"):
         meanseg.segment(photo).cut(k=2)

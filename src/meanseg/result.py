@@ -19,6 +19,8 @@ from meanseg.sample_info import SampleInfo
 from meanseg.spatial.base import SpatialMethod
 from meanseg.spatial.merging import RegionTree
 
+_DISPLAY_SAMPLE = 50_000
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -60,8 +62,13 @@ class Result:
 
     @property
     def display(self) -> Display:
-        """How the image's samples are shown."""
-        return Display.fitting(self.segments.means, self.segments.pixels, self.info)
+        """How the image's pixels are shown, which spread further than the segments' means."""
+        display = Display.fitting(self.segments.means, self.segments.pixels, self.info)
+        if not display.is_stretched:
+            return display
+        values = read_whole(self.image).values
+        sample = values[np.random.default_rng(0).integers(len(values), size=_DISPLAY_SAMPLE)]
+        return Display.stretching(sample, np.ones(len(sample)), self.info)
 
     def render(self, *, threads: int | None = 1) -> Raster:
         """Show each segment in its mean colour.
@@ -86,15 +93,24 @@ class Result:
         return render.relabel(self.labels, colours, self.image.windows, Executor.of(threads))
 
     def overlay(self) -> Colours:
-        """Draw the segments' borders on the image.
+        """Show the image with each segment tinted and outlined, and the large ones numbered.
 
         Returns
         -------
         ndarray
             H x W x 3 bytes. A streamed image is loaded whole for it.
+
+        Examples
+        --------
+        >>> import meanseg
+        >>> meanseg.segment([[10, 12, 200]]).overlay().shape
+        (1, 3, 3)
         """
+        from meanseg.measure.overlay import overlay
+
         whole = read_whole(self.image)
-        return render.overlay(whole, np.asarray(self.labels).reshape(whole.shape), self.display)
+        labels = np.asarray(self.labels).reshape(whole.shape)
+        return overlay(self.display.to_rgb(whole.pixels), labels, self.segments)
 
     def cut(self, *, detail: float | None = None, k: int | None = None) -> Result:
         """Cut the hierarchy that ``algo="regions"`` built elsewhere, at almost no cost.

@@ -37,6 +37,7 @@ class SampleInfo:
     low: float
     high: float
     """Bounds on the samples: the type's for bytes, else the least and greatest met."""
+    is_scene: bool = False
 
     @classmethod
     def of(cls, samples: Samples) -> SampleInfo:
@@ -47,7 +48,9 @@ class SampleInfo:
             low, high = float(values.min()), float(values.max())
         else:
             low, high = math.inf, -math.inf
-        info = cls(values.dtype, values.shape[1], samples.range, len(values), low, high)
+        info = cls(
+            values.dtype, values.shape[1], samples.range, len(values), low, high, samples.is_scene
+        )
         if len(values) and max(-low, high, 1) * max(info.unit, 1) > _LARGEST_SAMPLE:
             raise InputError(
                 f"values beyond ±{_LARGEST_SAMPLE:g}, as they are or scaled, are too large"
@@ -66,7 +69,8 @@ class SampleInfo:
         """Bytes that all take part are known from the header, without a pass over `source`."""
         if image.dtype == np.uint8 and image.is_solid:
             pixels = math.prod(image.shape)
-            return cls(image.dtype, image.channels, image.range, pixels, *spaces.BYTE_RANGE)
+            is_scene = bool(image.metadata.georeference)
+            return cls(image.dtype, image.channels, image.range, pixels, 0, 255, is_scene)
         return cls.of_all(source)
 
     def __add__(self, other: SampleInfo) -> SampleInfo:
@@ -76,16 +80,16 @@ class SampleInfo:
                 f"pictures of {fewer} and of {channels} bands cannot share a palette: "
                 "pick the same bands from each with `bands`"
             )
-        pixels = self.pixels + other.pixels
+        pixels, is_scene = self.pixels + other.pixels, self.is_scene and other.is_scene
         if self.declared != other.declared:
             if not (self.range and other.range):
                 raise InputError("pictures in different units cannot share a palette: give `range`")
             return SampleInfo(
-                np.dtype(float), channels, spaces.BYTE_RANGE, pixels, *spaces.BYTE_RANGE
+                np.dtype(float), channels, spaces.BYTE_RANGE, pixels, 0, 255, is_scene
             )
         dtype = np.promote_types(self.dtype, other.dtype)
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return SampleInfo(dtype, channels, self.declared, pixels, low, high)
+        return SampleInfo(dtype, channels, self.declared, pixels, low, high, is_scene)
 
     def is_like(self, other: SampleInfo) -> bool:
         """Whether samples of both kinds can be labelled alike, as they are."""

@@ -30,14 +30,16 @@ class Samples:
     range: Range | None
     weights: NDArray[np.int64] | None = None
     """How many pixels each row stands for; None means one."""
+    is_scene: bool = False
+    """Whether they are of a georeferenced image, whose bands need not be colours."""
 
     @classmethod
     def of(cls, image: ArrayImage) -> Samples:
-        return cls(image.values, image.range)
+        return cls(image.values, image.range, None, bool(image.metadata.georeference))
 
     def __getitem__(self, rows: slice) -> Samples:
         weights = None if self.weights is None else self.weights[rows]
-        return Samples(self.values[rows], self.range, weights)
+        return Samples(self.values[rows], self.range, weights, self.is_scene)
 
     def chunks(self) -> Iterator[Samples]:
         return (self[rows] for rows in chunks_of(self.values))

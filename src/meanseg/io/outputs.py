@@ -35,12 +35,12 @@ class _Outputs:
 
     def __init__(self, result: Result, executor: Executor) -> None:
         self._result, self._executor = result, executor
-        self._is_streamed = not isinstance(result.image, ArrayImage)
+        is_streamed = not isinstance(result.image, ArrayImage)
+        self._needs_tiff = is_streamed or bool(result.image.metadata.georeference)
 
     def labels(self) -> Iterator[File]:
         result = self._result
-        is_placed = self._is_streamed or result.image.metadata.georeference
-        if is_placed or result.labels.dtype.itemsize > 2:
+        if self._needs_tiff or result.labels.dtype.itemsize > 2:
             yield "labels.tif", self._tiff(lambda: result.labels)
         else:
             yield "labels.png", _png(lambda: self._label_png.plain())
@@ -50,9 +50,9 @@ class _Outputs:
         result, colours = self._result, self._result.segments.colour_map()
         is_mapped = result.labels.dtype == np.uint8
         render = partial(result.render, threads=self._executor.threads)
-        if self._is_streamed and is_mapped and result.is_solid:
+        if self._needs_tiff and is_mapped and result.is_solid:
             yield "mean.tif", self._tiff(lambda: result.labels, colours)
-        elif self._is_streamed:
+        elif self._needs_tiff:
             yield "mean.tif", self._tiff(render)
         elif is_mapped:
             holes = not result.is_solid

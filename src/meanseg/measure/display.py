@@ -16,46 +16,95 @@ Colours = NDArray[np.uint8]
 """RGB or RGBA along the last axis."""
 
 _LOOKS_BLACK = 32
-_OUTLIERS = 0.005
+_MANY_BANDS = 5
+_CLIPPED = 0.005
+"""The share of pixels that a stretch may turn black, and likewise white."""
+_CLIPPED_BY_BAND = 0.02
+_MARGIN = 0.1
+"""The room that a stretch leaves at each end for what lies beyond, as a share of its span."""
 
 
 class Display(NamedTuple):
-    """The sample values that are shown as black and as white."""
+    """For each band that is shown, the sample values that are shown as black and white."""
 
-    black: float
-    white: float
+    black: NDArray[np.float64]
+    white: NDArray[np.float64]
+    is_stretched: bool
 
     @classmethod
     def fitting(
         cls, means: NDArray[np.float64], pixels: NDArray[np.int64], info: SampleInfo
     ) -> Display:
-        """The data's own range, unless deep segments would look black in it or leave it."""
-        if info.dtype == np.uint8:
-            return cls(*spaces.BYTE_RANGE)
-        # A few pixels far below the rest, such as fill values, must not turn the rest white.
-        lows = means[:, :3].min(axis=1)
-        darkest = float(np.quantile(lows, _OUTLIERS, weights=pixels, method="inverted_cdf"))
-        brightest = float(means[:, :3].max())
+        """The samples' own range if these segments can be told apart in it, else a stretch."""
         black, white = info.range or spaces.BYTE_RANGE
-        fits = info.range is not None or (darkest >= 0 and brightest <= 255)
-        if fits and (brightest - black) * info.unit >= _LOOKS_BLACK:
-            return cls(black, white)
-        low = max(info.low, darkest - (brightest - darkest) / 4)
-        if low < brightest:
-            return cls(low, brightest)
-        return cls(black, white) if fits else cls(low - abs(low), low + abs(low))
+        natural = cls(np.array([black]), np.array([white]), False)
+        if info.is_plain_bytes and not _is_by_band(info) and means.max() >= _LOOKS_BLACK:
+            return natural
+        low, high = (_percentiles(_shown(means), pixels, _CLIPPED) - black) / (white - black)
+        if _suits_range(float(low.min()), float(high.max()), info):
+            return natural
+        if info.range and info.channels in (1, 3) and len(means) == 1:
+            return natural
+        return cls.stretching(means, pixels, info)
+
+    @classmethod
+    def stretching(cls, values: NDArray[Any], pixels: NDArray[Any], info: SampleInfo) -> Display:
+        """From low to high percentiles: band by band as a GIS does, but keeping a photo's hues."""
+        by_band, values = _is_by_band(info), _shown(values).astype(np.float64)
+        low, high = _percentiles(values, pixels, _CLIPPED_BY_BAND if by_band else _CLIPPED)
+        least, most = values.min(axis=0), values.max(axis=0)
+        is_flat = high == low
+        low, high = np.where(is_flat, least, low), np.where(is_flat, most, high)
+        if not by_band:
+            low, high, most = low.min(keepdims=True), high.max(keepdims=True), most.max()
+        margin = np.where(high > low, _MARGIN * (high - low), np.abs(low) + 1)
+        top = np.where((high == low) | (most > high), high + margin, high)
+        return cls(low - margin, top, True)
 
     def to_rgb(self, samples: NDArray[Any]) -> Colours:
-        """Samples with channels last: the first three bands, grey for one, no blue for two."""
+        """Samples with channels last: grey for one band, and no blue for two."""
         values = samples.reshape(-1, samples.shape[-1])
         shown = np.zeros((len(values), 3), np.uint8)
+        is_as_stored = values.dtype == np.uint8 and not self.is_stretched and self.white[0] == 255
         for chunk in chunks_of(values):
-            levels = values[chunk, :3]
-            if values.dtype != np.uint8:
+            levels = _shown(values[chunk])
+            if not is_as_stored:
+                levels = (levels - self.black) * (255 / (self.white - self.black))
                 # fmax, unlike clip, also turns the NaN of a missing pixel into 0.
-                levels = np.fmin(np.fmax(spaces.convert(levels, "rgb", self), 0), 255) + 0.5
+                levels = np.fmin(np.fmax(levels, 0), 255) + 0.5
             shown[chunk, : 2 if values.shape[1] == 2 else 3] = levels
         return shown.reshape(*samples.shape[:-1], 3)
+
+
+def _shown(values: NDArray[Any]) -> NDArray[Any]:
+    """The bands for red, green and blue: of many, the last, the middle one and the first.
+
+    The first three of a satellite's are nearly alike. These span its spectrum, and show plants
+    green and water dark.
+    """
+    bands = values.shape[1]
+    return values[:, :3] if bands < _MANY_BANDS else values[:, [-1, bands // 2, 0]]
+
+
+def _is_by_band(info: SampleInfo) -> bool:
+    """Whether the bands are separate measurements, and not the grey or RGB of a picture."""
+    return info.is_scene or info.channels not in (1, 3)
+
+
+def _suits_range(low: float, high: float, info: SampleInfo) -> bool:
+    """Whether samples between these shares of their range can be shown as they are."""
+    if info.channels not in (1, 3) or (info.range is None and not 0 <= low <= high <= 1):
+        return False
+    if info.is_scene:
+        return high - low >= 1 / 2
+    # Sensors of 12 or 14 bits leave most of 16 unused, above their values or around them.
+    return high >= 1 / 4 and high - low >= 1 / 16
+
+
+def _percentiles(values: NDArray[Any], pixels: NDArray[Any], share: float) -> NDArray[np.float64]:
+    """Each band's values with `share` of the pixels below, and above: 2 x bands."""
+    shares = [share, 1 - share]
+    return np.quantile(values, shares, axis=0, weights=pixels, method="inverted_cdf")
 
 
 def hex_colours(colours: Colours) -> list[str]:

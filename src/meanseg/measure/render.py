@@ -1,4 +1,4 @@
-"""Pictures of a segmentation."""
+"""Giving each pixel the entry of a table at its label: a colour, or another label."""
 
 from __future__ import annotations
 
@@ -9,13 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.blocks import Raster, map_blocks
-from meanseg.image import ArrayImage, Labels, Window
-from meanseg.measure.display import Colours, Display
+from meanseg.image import Window
 from meanseg.parallel import Executor
 from meanseg.samples import chunks_of, in_threads
-
-_BORDER_COLOUR = (255, 230, 0)
-_PIXELS_PER_BORDER_WIDTH = 1000
 
 
 def relabel(
@@ -40,17 +36,3 @@ def look_up(labels: NDArray[Any], table: NDArray[Any], executor: Executor) -> ND
 
     in_threads(fill, flat, executor)
     return result.reshape(*labels.shape, *table.shape[1:])
-
-
-def overlay(image: ArrayImage, labels: Labels, display: Display) -> Colours:
-    """The image with the borders between labels drawn on it."""
-    shown = display.to_rgb(image.pixels)
-    if image.valid is not None:
-        shown[~image.valid] = 0
-    # A border of one pixel would vanish when a large photo is fitted to a screen.
-    reach = max(1, max(image.shape) // _PIXELS_PER_BORDER_WIDTH)
-    border, back = np.zeros(labels.shape, bool), reach // 2
-    for along, marks in ((labels, border), (labels.T, border.T)):
-        marks[back : max(back, len(along) - reach + back)] |= along[reach:] != along[:-reach]
-    shown[border] = _BORDER_COLOUR
-    return shown

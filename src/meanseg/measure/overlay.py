@@ -1,0 +1,81 @@
+"""A picture with its segments drawn on it, so that one can tell which label is which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
+
+from meanseg.image import Labels
+from meanseg.measure.display import Colours, parse_colours
+from meanseg.measure.render import look_up
+from meanseg.measure.table import SegmentTable
+from meanseg.parallel import Executor
+
+_TINTS = (
+    "#1f6fff #ffd500 #ff2d2d #12c24a #c040ff #00e0e0 #ff8a00 #ff7ac8 #a8f000 #5a28c8 #00917c "
+    "#a05a14 #9cc8ff"
+)
+_TINT_SHARE, _BORDER_SHARE = 100, 230
+"""How much of a pixel, out of 255, is its segment's tint."""
+_SATURATION = 0.4
+"""What is left of the picture's own, so that it does not change the hue of a tint."""
+_PIXELS_PER_BORDER_WIDTH = 1000
+_MOST_NUMBERS, _LEAST_SHARE, _LEAST_SIDE = 40, 0.004, 48
+_GRID = 160
+"""Numbers are placed on a copy of the labels whose longer side is about this."""
+
+
+def overlay(picture: Colours, labels: Labels, segments: SegmentTable) -> Colours:
+    """Tint, outline and number the segments of an RGB picture. Label 0 is black."""
+    tints = np.resize(parse_colours(_TINTS.split()), (int(segments.labels[-1]), 3))
+    tinted = look_up(labels, np.insert(tints, 0, 0, axis=0), Executor())
+    opacity = np.where(_borders(labels), np.uint8(_BORDER_SHARE), np.uint8(_TINT_SHARE))
+    opacity[labels == 0] = 255
+    canvas = ImageEnhance.Color(Image.fromarray(picture)).enhance(_SATURATION)
+    canvas.paste(Image.fromarray(tinted), mask=Image.fromarray(opacity))
+    if min(labels.shape) >= _LEAST_SIDE:
+        size = max(12, round(min(max(labels.shape) / 30, min(labels.shape) / 4)))
+        draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(size)
+        for label, place in _places(labels, segments, size):
+            style = {"stroke_width": max(2, size // 8), "stroke_fill": "black"}
+            draw.text(place, str(label), "white", font, "mm", **style)  # type: ignore[arg-type]
+    return np.array(canvas)
+
+
+def _borders(labels: Labels) -> NDArray[np.bool_]:
+    """One pixel wide, or more where that would vanish when the picture is fitted to a screen."""
+    reach = max(1, max(labels.shape) // _PIXELS_PER_BORDER_WIDTH)
+    border, back = np.zeros(labels.shape, bool), reach // 2
+    for along, marks in ((labels, border), (labels.T, border.T)):
+        marks[back : max(back, len(along) - reach + back)] |= along[reach:] != along[:-reach]
+    return border
+
+
+def _places(
+    labels: Labels, segments: SegmentTable, size: int
+) -> Iterator[tuple[int, tuple[int, int]]]:
+    """The large segments' labels, each with the x and y where it is densest and there is room.
+
+    The smaller choose first, as they have less choice.
+    """
+    step = -(-max(labels.shape) // _GRID)
+    small, room = labels[::step, ::step], -(-size // step)
+    is_free = np.zeros(small.shape, bool)
+    edge = (room + 1) // 2
+    is_free[edge:-edge, edge:-edge] = True
+    largest = (-segments.pixels).argsort(kind="stable")[:_MOST_NUMBERS]
+    largest = largest[segments.columns["share"][largest] >= _LEAST_SHARE]
+    for label in segments.labels[largest[::-1]].tolist():
+        inside = small == label
+        mask = Image.fromarray(np.pad(inside, room) * np.uint8(255))
+        blurred = [mask.filter(ImageFilter.GaussianBlur(radius)) for radius in (room / 2, 2 * room)]
+        density = np.sum(np.array(blurred), axis=0)[room:-room, room:-room] * (inside & is_free)
+        if density.any():
+            y, x = divmod(int(density.argmax()), small.shape[1])
+            is_free[max(y - room, 0) : y + room + 1, max(x - 2 * room, 0) : x + 2 * room + 1] = (
+                False
+            )
+            yield label, (x * step, y * step)
