@@ -100,7 +100,7 @@ def test_another_batch_does_not_replace_the_palette(save):
         (["--palette", "a.png"], "not a palette"),
         (["--palette", "none.json"], "No such file"),
         (["--palette", "later.json"], "newer meanseg"),
-        (["--palette", "short.json"], "damaged"),
+        (["--palette", "short.json"], "more was changed"),
     ],
 )
 def test_wrong_uses_of_palettes(save, options, message):

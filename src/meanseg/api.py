@@ -14,7 +14,7 @@ from meanseg.clustering.base import ColourMethod
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
 from meanseg.image import ArrayImage, Image, Range
-from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
+from meanseg.io.options import MAX_PIXELS, ReadOptions
 from meanseg.io.read import is_path, read_image, read_pages
 from meanseg.methods import create_method
 from meanseg.options import Auto, Method
@@ -26,6 +26,8 @@ from meanseg.spaces import BYTE_RANGE
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+    from meanseg.palettes import GivenPalette
 
 
 class Options(TypedDict, total=False):
@@ -59,7 +61,7 @@ def segment(
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
-    palette: ColourModel | StrPath | None = None,
+    palette: GivenPalette | None = None,
     stream: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -87,8 +89,9 @@ def segment(
         A larger image is refused, unless it is streamed.
     page : int, optional
         Which page of a stack, from 1.
-    palette : Palette or path, optional
-        Label with these classes, and find none.
+    palette : Palette, path or sequence of colours, optional
+        Label with these classes, and find none. Colours are ``"#rrggbb"``, CSS names or RGB
+        triples, and each takes the pixels that are nearest to it in `space`.
     stream : bool, default False
         Read a TIFF block by block. The labels are the same, in a `TiledArray`.
     threads : int, optional

@@ -105,7 +105,9 @@ def _predict_block(
 ) -> tuple[Labels, Any]:
     block = image.read(window)
     labels = model.predict(block.values, info, executor)
-    totals = label_totals(labels, Samples.of(block), info, len(model.classes)) if measure else 0
+    totals = (
+        label_totals(labels, Samples.of(block), info, model.classes.last_label) if measure else 0
+    )
     return block.place(labels), totals
 
 

@@ -23,11 +23,13 @@ def tabulated(reports: Iterable[Report], path: Path) -> Iterator[Report]:
     count = 0
     with tempfile.TemporaryFile() as waiting:
         for report in reports:
-            if report.segments:
-                for name, parts in report.segments.scalar_names().items():
+            if segments := report.segments:
+                if report.classes:  # Without its zeros, a class's average share would be too high.
+                    segments = segments.with_absent(report.classes)
+                for name, parts in segments.scalar_names().items():
                     widest[name] = max(widest.get(name, ()), parts, key=len)
                 with writing(path):
-                    pickle.dump((report.source, report.record["page"], report.segments), waiting)
+                    pickle.dump((report.source, report.record["page"], segments), waiting)
                 count += 1
             yield report
         if count:  # With no picture done, an earlier table is worth more than a bare header.

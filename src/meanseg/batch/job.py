@@ -119,6 +119,7 @@ class _Job:
             "width": image.shape[1],
             "height": image.shape[0],
             "bands": list(image.metadata.bands),
+            "band_names": list(image.metadata.band_names) or None,
             "alpha_band": image.metadata.alpha_band,
             "algo": result.method.name,
             "space": result.method.space,

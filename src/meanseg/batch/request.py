@@ -65,6 +65,11 @@ class Request:
     def palette_path(self) -> Path:
         return self.folder / f"{PALETTE}.json"
 
+    @property
+    def classes(self) -> SegmentTable | None:
+        """The palette's classes, unless the segments are regions of them."""
+        return self.palette.classes if self.palette and not self.method.connected else None
+
     def with_palette(self, palette: ColourModel) -> Request:
         from meanseg.io.palette_file import to_json
 
@@ -168,6 +173,8 @@ class Report(NamedTuple):
         Where the files that ``record["files"]`` names are.
     is_skipped : bool
         Whether `skip_existing` found the result up to date.
+    classes : SegmentTable or None
+        All those of the palette, if the segments are the ones among them that the picture has.
     """
 
     source: str
@@ -176,6 +183,7 @@ class Report(NamedTuple):
     segments: SegmentTable | None = None
     folder: Path | None = None
     is_skipped: bool = False
+    classes: SegmentTable | None = None
 
 
 def digest(value: object) -> str:

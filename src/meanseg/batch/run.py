@@ -78,7 +78,7 @@ class Batch:
             for reports in self._work(request, plan, executor):
                 self._done += 1
                 self._advance(reports[0].source, None)
-                yield from reports
+                yield from (report._replace(classes=request.classes) for report in reports)
 
     def _plan(self, item: Input, place: naming.Place) -> Task | Report:
         """Look at the header, to find what the input needs."""

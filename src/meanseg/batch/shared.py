@@ -103,6 +103,8 @@ def _check_replaceable(path: Path, sources: Iterable[str], request: Request) -> 
     earlier = palette_file.sources_of(path)
     if earlier is None:
         raise OutputError(f"{path} exists and is not this batch's: replace it with `force`")
+    if palette_file.is_edited(path):
+        raise OutputError(f"{path} was edited: apply it with `palette`, or replace it with `force`")
     for source in sorted(set(earlier).difference(sources)):
         if (path.parent / source).exists():
             raise OutputError(

@@ -43,7 +43,7 @@ BATCH = options.group(
     skip_existing=(bool, None, "Do only what is missing or out of date."),
     force=(bool, None, "Replace the results of other sources."),
     shared=(bool, None, "Find one set of classes for all inputs, and save palette.json."),
-    palette=(Path, "FILE", "Label the inputs with a saved palette's classes."),
+    palette=(Path, "FILE|COLOURS", "Label by a saved palette, or by '#000000,#e07010,...'."),
     stream=(bool, None, "Stream TIFFs of any size; large ones are streamed anyway."),
     scheduler=(str, "ADDRESS", "Work on a Dask cluster that shares the storage."),
 )

@@ -95,12 +95,14 @@ def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | T
 
     order = (-segments.pixels).argsort(kind="stable")
     largest = segments.rows(order[:_ROWS])
+    width = max(len(printable(segment.get("name") or "")) for segment in largest)
     for segment in largest:
         bar = "━" * round(_BAR_WIDTH * segment["share"] / largest[0]["share"])
         yield Text.assemble(
             f"{segment['label']:4} ",
             ("██", segment["color"]),
             f" {segment['color']} {segment['share']:6.1%}",
+            f" {printable(segment.get('name') or ''):{width}}" if width else "",
             (f" {bar}".rstrip(), "dim"),
         )
     if len(rest := segments.columns["share"][order[_ROWS:]]):

@@ -18,8 +18,10 @@ from meanseg.clustering.histogram import Histogram
 from meanseg.errors import InputError
 from meanseg.image import Labels, Range
 from meanseg.kernels.clustering import points, rows
+from meanseg.measure.render import look_up
 from meanseg.measure.table import SegmentTable
 from meanseg.measure.totals import group_totals
+from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import chunks_of, in_threads
@@ -65,9 +67,11 @@ class LabelledPoints(NamedTuple):
     points: Points
     weights: Weights
     labels: Labels
+    side: float
+    """Of cells in which no two points of different labels meet."""
 
-    def class_map(self, side: float) -> ClassMap:
-        keys = grid.locate(self.points, side)[0]
+    def class_map(self) -> ClassMap:
+        keys = grid.locate(self.points, self.side)[0]
         order = np.lexsort(keys.T[::-1])  # The same file, however the work was divided.
         cells, labels, weights = (
             rows.RowTable(keys.shape[1]),
@@ -79,7 +83,7 @@ class LabelledPoints(NamedTuple):
         by_cell[numbers] = labels
         sums = [np.bincount(labels, axis * weights)[1:] for axis in self.points[order].T]
         centres = np.column_stack(sums) / np.bincount(labels, weights)[1:, None]
-        return ClassMap(side, cells, by_cell, centres)
+        return ClassMap(self.side, cells, by_cell, centres)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,7 @@ class ColourModel:
         Whether they ended by themselves.
     """
 
-    method: ColourMethod
+    method: Method
     classes: SegmentTable = field(repr=False)
     iterations: int
     converged: bool
@@ -106,6 +110,8 @@ class ColourModel:
     seen: LabelledPoints | ClassMap = field(repr=False)
     shortcut: tuple[SampleInfo, Lookup] | None = field(default=None, repr=False)
     """A faster table for the very samples of the fit. A model for other images must drop it."""
+    unmerged: SegmentTable | None = field(default=None, repr=False)
+    """From a file: a row for each class of `seen`, with the label that an editor gave it."""
 
     @classmethod
     def of(
@@ -115,6 +121,8 @@ class ColourModel:
         totals = group_totals(clustering.classes, histogram.totals, len(clustering.modes))
         classes, ranks = SegmentTable.ranked(totals, info)
         labels = ranks[clustering.classes]
+        h = float(method.h)
+        side = h if method.uses_cells else 2.0 ** (math.frexp(h)[1] - _BALL_HALVINGS)
         origin: Literal["depth", "data"] = "depth" if info.declared else "data"
         return cls(
             method,
@@ -122,17 +130,13 @@ class ColourModel:
             clustering.iterations,
             clustering.converged,
             Units(info.channels, info.range, origin, info.is_plain_bytes),
-            LabelledPoints(histogram.points, histogram.weights, labels),
+            LabelledPoints(histogram.points, histogram.weights, labels, side),
             (info, histogram.lookup(labels)),
         )
 
     @cached_property
     def class_map(self) -> ClassMap:
-        if isinstance(self.seen, ClassMap):
-            return self.seen
-        h = float(self.method.h)
-        side = h if self.method.uses_cells else 2.0 ** (math.frexp(h)[1] - _BALL_HALVINGS)
-        return self.seen.class_map(side)
+        return self.seen if isinstance(self.seen, ClassMap) else self.seen.class_map()
 
     def predict(self, values: NDArray[Any], info: SampleInfo, executor: Executor) -> Labels:
         """The labels of n x C values, which are some of the samples that `info` describes."""
@@ -142,7 +146,10 @@ class ColourModel:
             lookup = partial(self._classify, self.class_map, self._range_of(info))
         labels = np.empty(len(values), self.seen.labels.dtype)
         in_threads(lambda part: lookup(values[part], labels[part]), values, executor)
-        return labels
+        if self.unmerged is None:
+            return labels
+        edited = np.insert(self.unmerged.labels, 0, 0)
+        return look_up(labels, edited.astype(np.min_scalar_type(edited.max())), executor)
 
     def _range_of(self, info: SampleInfo) -> Range | None:
         """The range that puts such samples in the model's units, or the reason why none does."""

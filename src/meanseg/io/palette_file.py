@@ -17,12 +17,23 @@ from meanseg.clustering.model import ClassMap, ColourModel, Units
 from meanseg.errors import InputError
 from meanseg.io.files import replacing
 from meanseg.io.options import ReadOptions, StrPath
+from meanseg.io.palette_edits import checked_classes, checksums, merged
 from meanseg.kernels.clustering.rows import table_of
 from meanseg.measure.table import SegmentTable
 from meanseg.methods import create_method
 
 FORMAT = 1
 _KIND = "meanseg palette"
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    zlib.error,
+)
+"""What reading JSON of another shape than a palette's can raise."""
 
 
 def save_palette(palette: ColourModel, path: StrPath, **more: Any) -> None:
@@ -42,8 +53,10 @@ def save_palette(palette: ColourModel, path: StrPath, **more: Any) -> None:
     >>> meanseg.load_palette("palette.json").classes[0].color
     '#000000'
     """
+    stored = {**to_json(palette), **more}
+    text = json.dumps({**stored, "checksums": checksums(stored)}, indent=1, allow_nan=False)
     with replacing(Path(path)) as draft:
-        draft.write_text(json.dumps({**to_json(palette), **more}, indent=1, allow_nan=False) + "\n")
+        draft.write_text(f"{text}\n")
 
 
 def load_palette(path: StrPath) -> ColourModel:
@@ -70,7 +83,7 @@ def load_palette(path: StrPath) -> ColourModel:
     [[2, 1]]
     """
     try:
-        stored = json.loads(Path(path).read_bytes())
+        stored = json.loads(Path(path).read_bytes(), parse_constant=int)  # NaN is an error.
         if stored["kind"] != _KIND:
             raise ValueError
         if stored["format"] == FORMAT:
@@ -78,7 +91,13 @@ def load_palette(path: StrPath) -> ColourModel:
         cause = f"it has format {stored['format']}, which needs a newer meanseg"
     except OSError as error:
         cause = error.strerror or str(error)
-    except (ValueError, LookupError, TypeError, zlib.error):
+    except json.JSONDecodeError as error:
+        cause = f"it is not valid JSON at line {error.lineno} ({error.msg})"
+    except UnicodeDecodeError:
+        cause = "it is not a palette, or was not saved as UTF-8"
+    except InputError as error:
+        cause = str(error)
+    except _DAMAGE:
         cause = "it is damaged, or is not a palette made by `shared`"
     raise InputError(f"cannot read the palette {path}: {cause}")
 
@@ -87,13 +106,26 @@ def sources_of(path: Path) -> list[str] | None:
     """The ways from a palette's folder to the pictures of its batch; None for any other file."""
     try:
         return [str(source) for source in json.loads(path.read_bytes())["sources"]]
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, *_DAMAGE):
         return None
+
+
+def is_edited(path: Path) -> bool:
+    """Whether somebody has worked on a palette's file since it was written."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if "checksums" in stored:
+            return bool(stored["checksums"] != checksums(stored))
+        numbered = enumerate(stored["classes"], 1)
+        return any(row["label"] != number or "name" in row for number, row in numbered)
+    except (OSError, *_DAMAGE):
+        return path.exists()
 
 
 def to_json(palette: ColourModel) -> dict[str, Any]:
     """The content of a palette's file."""
     class_map = palette.class_map
+    rows = (palette.unmerged or palette.classes).with_columns(centre=class_map.centres).rows()
     table = np.column_stack([class_map.cells.keys(), class_map.labels])
     return {
         "format": FORMAT,
@@ -104,18 +136,19 @@ def to_json(palette: ColourModel) -> dict[str, Any]:
         "parameters": palette.method.parameters,
         "iterations": palette.iterations,
         "converged": palette.converged,
-        "classes": palette.classes.with_columns(centre=class_map.centres).rows(),
+        "classes": [{"label": row["label"], "name": None, **row} for row in rows],
         "cells": {"side": class_map.side, "table": _pack(table)},
     }
 
 
 def _from_json(stored: dict[str, Any]) -> ColourModel:
+    rows = checked_classes(stored)
     method = create_method(stored["algo"], **stored["parameters"])
     reading = ReadOptions(bands=stored["bands"], range=stored["range"])
     channels, is_8_bit = int(stored["channels"]), bool(stored["is_8_bit"])
     units = Units(channels, reading.range, stored["range_origin"], is_8_bit, reading.bands)
-    classes = SegmentTable.from_rows(stored["classes"])
-    centres = np.array([row["centre"] for row in stored["classes"]], np.float64, ndmin=2)
+    classes = SegmentTable.from_rows(rows)
+    centres = np.array([row["centre"] for row in rows], np.float64, ndmin=2)
     table = _unpack(stored["cells"]["table"], centres.shape[1] + 1)
     cells, labels = table_of(np.ascontiguousarray(table[:, :-1])), table[:, -1]
     side = float(stored["cells"]["side"])
@@ -125,13 +158,19 @@ def _from_json(stored: dict[str, Any]) -> ColourModel:
         and np.isfinite(centres).all()
         and 1 <= labels.min() <= labels.max() <= len(classes)
         and cells.count == len(table)
-        and side > 0
+        and classes.means.shape == (len(classes), channels)
+        and classes.means.dtype.kind in "if"
+        and classes.pixels.dtype == np.int64
+        and classes.pixels.min() > 0
+        and 0 < side < np.inf
     )
     if not (is_sound and isinstance(method, ColourMethod)):
         raise ValueError
     class_map = ClassMap(side, cells, labels.astype(np.min_scalar_type(len(classes))), centres)
     iterations, converged = int(stored["iterations"]), bool(stored["converged"])
-    return ColourModel(method, classes, iterations, converged, units, class_map)
+    return ColourModel(
+        method, merged(classes), iterations, converged, units, class_map, unmerged=classes
+    )
 
 
 def _pack(table: NDArray[np.int64]) -> str:

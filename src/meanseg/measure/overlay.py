@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
-from meanseg.image import Labels
+from meanseg.image import Labels, Window
 from meanseg.measure.display import Colours, parse_colours
 from meanseg.measure.render import look_up
 from meanseg.measure.table import SegmentTable
@@ -30,7 +30,7 @@ _GRID = 160
 
 def overlay(picture: Colours, labels: Labels, segments: SegmentTable) -> Colours:
     """Tint, outline and number the segments of an RGB picture. Label 0 is black."""
-    tints = np.resize(parse_colours(_TINTS.split()), (int(segments.labels[-1]), 3))
+    tints = np.resize(parse_colours(_TINTS.split()), (segments.last_label, 3))
     tinted = look_up(labels, np.insert(tints, 0, 0, axis=0), Executor())
     opacity = np.where(_borders(labels), np.uint8(_BORDER_SHARE), np.uint8(_TINT_SHARE))
     opacity[labels == 0] = 255
@@ -75,7 +75,5 @@ def _places(
         density = np.sum(np.array(blurred), axis=0)[room:-room, room:-room] * (inside & is_free)
         if density.any():
             y, x = divmod(int(density.argmax()), small.shape[1])
-            is_free[max(y - room, 0) : y + room + 1, max(x - 2 * room, 0) : x + 2 * room + 1] = (
-                False
-            )
+            is_free[Window(y, x - room, 1, 2 * room).with_halo(room, small.shape).slices] = False
             yield label, (x * step, y * step)

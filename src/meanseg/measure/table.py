@@ -15,6 +15,7 @@ from meanseg.measure.totals import Rows
 from meanseg.sample_info import SampleInfo
 
 ROWS_AT_A_TIME = 20_000
+_SIZES = ("pixels", "share", "area", "volume")
 _PART_NAMES = {"centroid": ("centroid_x", "centroid_y"), "bbox": ("left", "top", "right", "bottom")}
 
 
@@ -35,6 +36,8 @@ class Segment(NamedTuple):
         x and y. Only regions have one.
     bbox : list of int or None
         Left, top, right and bottom, the last two exclusive. Only regions have one.
+    name : str or None
+        What a palette calls the class.
     """
 
     label: int
@@ -44,6 +47,7 @@ class Segment(NamedTuple):
     mean: list[float]
     centroid: list[float] | None = None
     bbox: list[int] | None = None
+    name: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +98,31 @@ class SegmentTable(Sequence[Segment]):
 
     def occurring(self, totals: Rows, info: SampleInfo) -> SegmentTable:
         """These classes as another image has them, from its totals of labels 0, 1, ..."""
-        labels = np.flatnonzero(totals[1:, 0]) + 1
-        return self.of(
-            labels, totals[labels, 0], self.colors[labels - 1], info.means(totals[labels])
+        own = totals[self.labels]
+        found = own[:, 0] > 0
+        table = self.of(
+            self.labels[found], own[found, 0], self.colors[found], info.means(own[found])
         )
+        return table.with_columns(name=self.columns["name"][found]) if self.has_names else table
+
+    def with_absent(self, classes: SegmentTable) -> SegmentTable:
+        """With a row for each of a palette's `classes`: of no size and no mean if it is absent."""
+        columns, found = {}, np.isin(classes.labels, self.labels)
+        for name, column in self.columns.items():
+            filled = np.full(
+                (len(classes), *column.shape[1:]), 0 if name in _SIZES else None, object
+            )
+            filled[found] = column
+            columns[name] = classes.columns[name] if name in ("label", "color", "name") else filled
+        return SegmentTable(columns)
+
+    @property
+    def has_names(self) -> bool:
+        return "name" in self.columns
+
+    @property
+    def last_label(self) -> int:
+        return int(self.labels[-1])
 
     def with_columns(self, **columns: NDArray[Any]) -> SegmentTable:
         return SegmentTable({**self.columns, **columns})
@@ -120,7 +145,7 @@ class SegmentTable(Sequence[Segment]):
 
     def colour_map(self) -> Colours:
         """RGBA for every label up to the last. Those of no segment, such as 0, are transparent."""
-        table = np.zeros((int(self.labels[-1]) + 1, 4), np.uint8)
+        table = np.zeros((self.last_label + 1, 4), np.uint8)
         table[self.labels, :3], table[self.labels, 3] = self.colors, 255
         return table
 

@@ -53,7 +53,7 @@ def merge_components(
         segments, labels = graph.ranked(hosts)
         segments = graph.located(segments, labels)
     elif palette:
-        totals = group_totals(region_classes[hosts], graph.totals, len(palette) + 1)
+        totals = group_totals(region_classes[hosts], graph.totals, palette.last_label + 1)
         segments = palette.occurring(totals, info)
         labels = region_classes[hosts].astype(classes.dtype)
     else:
