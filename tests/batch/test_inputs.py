@@ -25,6 +25,13 @@ def test_folders_are_mirrored_in_order(save):
     assert files_in("out") == results_of("B", "a", "no suffix", "sub/é [red]c")
 
 
+def test_the_summary_counts_what_was_passed_over(save):
+    save("in/a.png"), save("in/.hidden.png")
+    Path("in/a.CR3").write_bytes(b"raw")
+    assert "2 files passed over" in run("segment", "in").stdout
+    assert "passed over" not in run("segment", "in/a.png").stdout
+
+
 def test_without_a_folder_given_inputs_keep_their_paths(save, samples):
     for name in ("x/a.jpg", "y/a.jpg"):
         run("segment", save(name))

@@ -1,7 +1,10 @@
 """Nothing is lost: to another run, another process, a kill or a full disk."""
 
 import errno
+import functools
+import itertools
 import json
+import operator
 import os
 import shutil
 import signal
@@ -13,8 +16,10 @@ import numpy as np
 import pytest
 import tifffile
 from commands import MEANSEG, files_in, pixels_of, records, results_of, run
+from PIL import Image
 
 import meanseg
+from meanseg.batch import lock
 from meanseg.parallel import Executor
 
 
@@ -22,10 +27,11 @@ def contents(folder):
     return {name: Path(folder, name).read_bytes() for name in files_in(folder)}
 
 
-def redone(*arguments):
+def redone(**options):
     """The sources that `--skip-existing` segments again."""
-    lines = run("segment", "in", "-o", "out", "--skip-existing", *arguments).stdout.splitlines()
-    return [line.split(":")[0] for line in lines if line.startswith("in/") and "ms)" in line]
+    reports = meanseg.segment_files("in", output="out", skip_existing=True, **options)
+    assert not any(report.error for report in reports)
+    return [report.source for report in reports if not report.is_skipped]
 
 
 def test_running_again_leaves_nothing_stale(save):
@@ -79,7 +85,11 @@ def test_moved_sources_keep_their_results(save):
 def test_skip_existing_does_just_what_is_out_of_date(save):
     everything = [str(save(f"in/{name}.bmp", np.full((4, 4), 9, np.uint8))) for name in "abc"]
     assert redone() == everything
+    written = Path("out/c.json").stat()
     assert redone() == []
+    assert run("segment", "in", "-o", "out", "--skip-existing").stdout.count("(up to date)") == 3
+    assert os.path.samestat(written, Path("out/c.json").stat())
+    assert written.st_mtime_ns == Path("out/c.json").stat().st_mtime_ns
     Path("out/a.mean.png").unlink()
     times = os.stat("in/b.bmp")  # noqa: PTH116
     os.utime(
@@ -87,10 +97,10 @@ def test_skip_existing_does_just_what_is_out_of_date(save):
     )
     Path("in/c.bmp").touch()
     assert redone() == everything[:2]
-    assert redone("--h", 9) == everything
-    assert redone("--h", 9, "--save", "npy") == everything
+    assert redone(h=9) == everything
+    assert redone(h=9, save="npy") == everything
     for value in (255, 1):
-        assert redone("--mask", save("mask.png", np.full((4, 4), value, np.uint8))) == everything
+        assert redone(mask=save("mask.png", np.full((4, 4), value, np.uint8))) == everything
 
 
 # Dies without warning at the nth time that a file is renamed or removed.
@@ -132,7 +142,7 @@ def test_a_stopped_batch_resumes(save, stop):
         child.send_signal(stop)
         assert b"Traceback" not in child.communicate()[1]
     assert child.returncode in (-signal.SIGKILL, 130)
-    assert 0 < len(redone("--connected")) < len(names)
+    assert 0 < len(redone(connected=True)) < len(names)
     assert files_in("out") == results_of(*names)
 
 
@@ -182,35 +192,6 @@ def test_heavy_items_do_not_run_together():
     assert max(seen) <= 1
 
 
-@pytest.mark.parametrize(
-    "option", [("segment", "--csv"), ("compare", "--figure"), ("entropy", "--figure")]
-)
-def test_a_forgotten_name_does_not_cost_a_photo(save, option):
-    before = save("a.jpg").read_bytes()
-    assert "overwrite the picture" in run(*option, "a.jpg", save("b.jpg"), code=2).stderr
-    assert Path("a.jpg").read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    "line", ["compare f.png", "compare f.jpg", "compare f.tif", "entropy f.png", "entropy f.jpg"]
-)
-def test_a_figure_replaces_an_earlier_one(save, line):
-    command, name = line.split()
-    run(command, save("a.png"), "--figure", name)
-    before = Path(name).read_bytes()
-    run(command, save("b.png"), "--figure", name)
-    assert Path(name).read_bytes() != before
-
-
-def test_a_table_replaces_no_record_and_survives_a_failed_run(save):
-    run("segment", save("a.png"), "-o", "out", "--csv", "out/all.csv")
-    before = contents("out")
-    run("segment", "a.png", "-o", "out", "--csv", "out/a.json", code=2)
-    run("segment", "a.png", "-o", "out", "--csv", "a.png/all.csv", code=2)
-    run("segment", "typo.png", "--csv", "out/all.csv", code=1)
-    assert contents("out") == before
-
-
 @pytest.mark.parametrize("options", [[], ["--stream"], ["--shared"]])
 def test_blank_pages_stop_no_others_and_leave_nothing_stale(here, options):
     def pages(*values):
@@ -238,6 +219,117 @@ def test_a_palette_is_not_lost_to_a_picture_of_its_name(save):
         code=1,
     )
     assert meanseg.load_palette("out/palette.json").classes
+
+
+def test_an_input_is_known_under_another_spelling(save):
+    before = save("A.MEAN.PNG").read_bytes()
+    os.link("A.MEAN.PNG", "a.mean.png")  # As on a disk that ignores case.
+    failed, _ = records(save("a.png"), "A.MEAN.PNG", "-o", ".", "--force", code=1)
+    assert "is an input" in failed["error"]
+    assert Path("a.mean.png").read_bytes() == before
+
+
+def test_no_name_leads_out_of_the_output_folder(save):
+    for name in ("..jpg", "...jpg"):
+        shutil.copy(save("a.jpg"), name)
+        run("segment", name, "-o", "deep/out")
+    assert files_in("deep") == results_of("out/..jpg", "out/...jpg")
+
+
+def test_a_lock_that_was_deleted_is_not_held(here, monkeypatch):
+    path, turns = Path("lock"), []
+
+    def wait(*_, **__):
+        turns.append(path.stat())
+        if len(turns) == 1:  # NFS renames a file that is deleted while it is open.
+            path.rename(".nfs0001")
+
+    monkeypatch.setattr(lock, "lock_descriptor", wait)
+    with lock.locked(path) as file:
+        assert os.path.samestat(os.fstat(file.fileno()), path.stat())
+    assert (len(turns), files_in(".")) == (2, [".nfs0001"])
+
+
+@pytest.mark.parametrize("names", ["a.json", "a.labels.png", "a.labels.npy", "a.*"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.9])
+def test_a_rerun_mends_what_a_power_cut_leaves(save, names, share):
+    run("segment", save("in/a.png"), "-o", "out", "--save", "labels,npy")
+    before = contents("out")
+    for path in Path("out").glob(names):
+        os.truncate(path, int(share * path.stat().st_size))
+    Path("out/.a.meanseg").touch()
+    assert redone(save="labels,npy") == ["in/a.png"]
+    assert contents("out") | {"a.json": b""} == before | {"a.json": b""}
+    assert redone(save="labels,npy") == []
+
+
+def test_skip_existing_keeps_retouched_labels(save):
+    run("segment", save("in/a.png"), "-o", "out")
+    Image.new("L", (60, 40), 1).save("out/a.labels.png")
+    assert redone() == []
+
+
+def places_in(value, place=()):
+    """The way to each part of a JSON value, through the first item of each list."""
+    keys = value if isinstance(value, dict) else [0] if isinstance(value, list) else []
+    for key in keys:
+        yield (*place, key)
+        yield from places_in(value[key], (*place, key))
+
+
+def test_a_damaged_record_is_redone_or_refused(save):
+    save("a.png", np.eye(4, dtype=np.uint8) * 255)
+    options = {"output": "out", "connected": True, "threads": 1, "csv": "a.csv"}
+    (sound,) = meanseg.segment_files("a.png", **options)
+    text = Path("out/a.json").read_text()
+    damaged = ["[" * 100_000, "null", "[]", "\x01"]
+    wrong = itertools.cycle(["x\0", [], float("nan"), {"a": None}, 10**400])
+    for *way, key in places_in(json.loads(text)):
+        for value in itertools.islice(wrong, 3):
+            record = json.loads(text)
+            functools.reduce(operator.getitem, way, record)[key] = value
+            damaged.append(json.dumps(record) + "\n")
+    for content in damaged:
+        Path("out/a.json").write_text(content)
+        (report,) = meanseg.segment_files("a.png", skip_existing=True, **options)
+        assert not report.is_skipped, content
+        if report.error:
+            assert "`force`" in report.error
+        else:
+            assert list(report.segments) == list(sound.segments)
+
+
+def test_a_refused_batch_leaves_the_palette(save):
+    run("segment", save("x/a.png").parent, "--shared", "-o", "z")
+    before = contents("z")
+    shutil.move("x", "x2")
+    run("segment", save("y/a.png").parent, "--shared", "-o", "z", code=1)
+    assert contents("z") == before
+
+
+def test_a_palette_stays_for_the_results_that_point_to_it(save):
+    save("x/a.png"), save("x/b.png")
+    _, first = records("x", "--shared", "--k", 4, "-o", "z")
+    assert records("x", "--shared", "--k", 4, "-o", "z")[1]["palette"] == first["palette"]
+    assert files_in("z") == sorted([*results_of("a", "b"), "palette.json"])
+    shutil.move("x/b.png", "b.png")
+    kept = f"z/palette.{first['palette']}.json"
+    assert kept in run("segment", "x", "--shared", "--k", 2, "-o", "z").stderr
+    assert records("b.png", "--palette", kept, "-o", "again")[0]["palette"] == first["palette"]
+    assert (pixels_of("again/b.labels.png") == pixels_of("z/b.labels.png")).all()
+
+
+@pytest.mark.parametrize("stream", [[], ["--stream"]])
+def test_no_bad_input_stops_a_shared_batch(save, photo, stream):
+    for name in ("good", "misfit", "blank", "cut", "empty", "none"):
+        save(f"in/{name}.tif", photo[:32, :32])
+        side = 9 if name == "misfit" else 32
+        save(f"masks/{name}.tif", np.full((side, side), 255 * (name != "blank"), np.uint8))
+    os.truncate("in/cut.tif", 1000), os.truncate("in/empty.tif", 0)
+    np.save("in/none.npy", np.zeros((0, 0, 3), np.uint8))
+    found = records("in", "--shared", "--mask", "masks", "-o", "out", *stream, code=1)
+    assert [r["source"] for r in found if "error" not in r] == ["in/good.tif", "in/none.tif"]
+    assert not any("unexpected" in record.get("error", "") for record in found)
 
 
 def test_a_record_of_format_1_is_still_known_as_its_sources(save):

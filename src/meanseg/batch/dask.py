@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import pickle
+import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -106,12 +107,8 @@ def connect(address: str) -> Iterator[DaskCluster]:
 
 
 def _check_versions(client: Any) -> None:
-    def version() -> str | None:  # A local function travels by value, so it needs no meanseg.
-        try:
-            return str(__import__("meanseg").__version__)
-        except ImportError:
-            return None
-
-    for worker, found in client.run(version).items():
+    # A function of our own would travel as bytecode, which crashes any other version of Python.
+    versions = client.run(pkgutil.resolve_name, "meanseg:__version__", on_error="return")
+    for worker, found in versions.items():
         if found != meanseg.__version__:
             raise MeansegError(f"the worker {worker} needs meanseg {meanseg.__version__} installed")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -63,14 +63,19 @@ class Input:
         raise InputError(f"it has no {what}: looked for {wanted}.*")
 
 
-def find_inputs(paths: Iterable[Path]) -> list[Input]:
-    """The pictures at `paths`, in order and each once. `-` stands for the paths on stdin."""
+def find_inputs(
+    paths: Iterable[Path], pass_over: Callable[[Path], None] = lambda _: None
+) -> list[Input]:
+    """The pictures at `paths`, in order and each once. `-` stands for the paths on stdin.
+
+    `pass_over` is told of each other file in a folder.
+    """
     _by_stem.cache_clear()
     inputs: dict[str, Input] = {}
     for path in _with_stdin(paths):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on names that are too long.
             nothing = [Input(path, PurePath(), "the folder holds no picture")]
-            found = list(_walk(path, PurePath(), set())) or nothing
+            found = list(_walk(path, PurePath(), set(), pass_over)) or nothing
         else:
             found = [Input(path, PurePath(path.name))]
         for item in found:
@@ -119,7 +124,9 @@ def _with_stdin(paths: Iterable[Path]) -> Iterator[Path]:
         yield from (Path(os.fsdecode(line)) for line in lines if line.strip())
 
 
-def _walk(folder: Path, within: PurePath, seen: set[str]) -> Iterator[Input]:
+def _walk(
+    folder: Path, within: PurePath, seen: set[str], pass_over: Callable[[Path], None]
+) -> Iterator[Input]:
     """Folders come by name, those behind links last, and none twice."""
     real = os.path.realpath(folder)
     if real in seen:
@@ -133,9 +140,10 @@ def _walk(folder: Path, within: PurePath, seen: set[str]) -> Iterator[Input]:
         return
     for entry in entries:
         path = folder / entry.name
-        if entry.name.startswith("."):
-            continue
+        is_hidden = entry.name.startswith(".")
         if os.path.isdir(entry):  # noqa: PTH112 - DirEntry.is_dir raises on a link to itself.
-            yield from _walk(path, within / entry.name, seen)
-        elif looks_like_image(path) and not is_result(path):
+            yield from () if is_hidden else _walk(path, within / entry.name, seen, pass_over)
+        elif is_hidden or not looks_like_image(path) or is_result(path):
+            pass_over(path)
+        else:
             yield Input(path, within / entry.name)

@@ -11,6 +11,7 @@ from meanseg import pipeline
 from meanseg.batch import manifest
 from meanseg.batch.naming import page_base
 from meanseg.batch.request import Report, Request, Task
+from meanseg.batch.result_files import ResultFiles, lock_result
 from meanseg.errors import MeansegError, NoValidPixel, OutputError
 from meanseg.image import Image
 from meanseg.io.outputs import writers
@@ -57,8 +58,7 @@ class _Job:
         self.origin = task.origin(request)
 
     def run(self) -> Iterator[Report]:
-        task = self.task
-        numbers: list[int | None] = [None] if task.pages == 1 else [*range(1, task.pages + 1)]
+        task, numbers = self.task, self.task.page_numbers
         done = {number: report for number in numbers if (report := self._finished(number))}
         kept: set[int | None] = set()
         for report in done.values() if len(done) == len(numbers) else self._do_pages(done):
@@ -68,8 +68,7 @@ class _Job:
         # An earlier version of the source may have had other pages.
         for number in task.earlier_pages - kept if kept else ():
             with self._locked(number) as files:
-                if files.is_ours:
-                    files.remove()
+                files.remove_own()
 
     def _do_pages(self, done: dict[int | None, Report]) -> Iterator[Report]:
         try:
@@ -82,7 +81,8 @@ class _Job:
     def _do_page(self, image: Image) -> Report:
         request, page = self.request, image.metadata.page
         with self._locked(page) as files:
-            files.check_owner()
+            if not request.force:
+                manifest.check_owner(files.base, files.owner, self.origin)
             start = time.perf_counter()
             try:
                 result = pipeline.segment(image, request.palette or request.method, self.executor)
@@ -95,9 +95,9 @@ class _Job:
             record = files.replace(outputs, record, result.segments)
             return Report(self.task.source, None, record, result.segments, files.base.parent)
 
-    def _locked(self, page: int | None) -> AbstractContextManager[manifest.ResultFiles]:
+    def _locked(self, page: int | None) -> AbstractContextManager[ResultFiles]:
         base, request = page_base(self.task.base, page), self.request
-        return manifest.lock_result(base, self.origin, request.protected, force=request.force)
+        return lock_result(base, self.origin, request.input_files, force=request.force)
 
     def _finished(self, page: int | None) -> Report | None:
         base = page_base(self.task.base, page)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from meanseg.batch import manifest
 from meanseg.batch.inputs import Input
+from meanseg.batch.result_files import fold_case
 
 DEFAULT_FOLDER = Path("meanseg-out")
 PALETTE = "palette"
@@ -56,7 +57,7 @@ def places(inputs: Sequence[Input], folder: Path | None, reserved: Sequence[str]
         if i not in chosen and not item.problem
     }
     # Names that differ only in case come last, as some file systems take them for one.
-    for key in (str.casefold, str):
+    for key in (fold_case, str):
         _assign(options, chosen, key)
     names = [chosen.get(i, item.path.name) for i, item in enumerate(inputs)]
     return [Place(existing.out / name, frozenset(existing.pages(name))) for name in names]
@@ -85,7 +86,9 @@ def _names(item: Input, here: Path | None, depth: int) -> list[str]:
         depth = len(path.parts) - len(here.parts) - 1
     folders = path.parts[1:-1]
     starts = range(len(folders) - depth, -1, -1)
-    return ["/".join((*folders[i:], name)) for i in starts for name in (path.stem, path.name)]
+    # The stems of ..jpg and ...jpg would name the output folder and its parent.
+    ends = [name for name in (path.stem, path.name) if name not in (".", "..")]
+    return ["/".join((*folders[i:], name)) for i in starts for name in ends]
 
 
 class _Existing:

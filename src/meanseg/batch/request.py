@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from meanseg.batch import manifest
 from meanseg.batch.inputs import check_exists
 from meanseg.batch.naming import DEFAULT_FOLDER, PALETTE
+from meanseg.batch.result_files import InputFiles
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, NotStreamable, UsageError
 from meanseg.io.options import SAVE_KINDS, ReadOptions
@@ -37,8 +36,9 @@ class Request:
     scheduler: str | None = None
     palette: ColourModel | None = None
     palette_digest: str | None = None
-    protected: frozenset[Path] = frozenset()
-    """Files that the run reads, and so must never write."""
+    companions: frozenset[Path] = frozenset()
+    """The files that options name, and the run reads."""
+    input_files: InputFiles = field(default_factory=InputFiles)
 
     @classmethod
     def checked(cls, algo: str, *, palette: Any = None, **given: Any) -> Request:
@@ -51,7 +51,7 @@ class Request:
             path for path in (reading.mask, own.get("truth"), palette) if isinstance(path, Path)
         }
         method = create_method(algo, **given)
-        request = cls(method=method, reading=reading, protected=frozenset(read), **own)
+        request = cls(method=method, reading=reading, companions=frozenset(read), **own)
         if palette is not None:
             request = request._given_palette(palette, algo, given)
         request._check()
@@ -73,7 +73,7 @@ class Request:
     def with_palette(self, palette: ColourModel) -> Request:
         from meanseg.io.palette_file import to_json
 
-        fingerprint = digest(to_json(palette))
+        fingerprint = manifest.digest(to_json(palette))
         return replace(self, method=palette.method, palette=palette, palette_digest=fingerprint)
 
     def check_streamable(self) -> None:
@@ -145,6 +145,10 @@ class Task:
     is_streamed: bool
     threads: int
 
+    @property
+    def page_numbers(self) -> list[int | None]:
+        return [None] if self.pages == 1 else [*range(1, self.pages + 1)]
+
     def origin(self, request: Request) -> manifest.Origin:
         files = [path and manifest.version_of(path) for path in (self.reading.mask, self.truth)]
         reading = {**vars(self.reading), "mask": None, "max_pixels": None}
@@ -153,7 +157,7 @@ class Task:
         return manifest.Origin(
             manifest.locate(self.path, self.base.parent),
             manifest.version_of(self.path),
-            digest([asked, files]),
+            manifest.digest([asked, files]),
         )
 
 
@@ -184,8 +188,3 @@ class Report(NamedTuple):
     folder: Path | None = None
     is_skipped: bool = False
     classes: SegmentTable | None = None
-
-
-def digest(value: object) -> str:
-    """A short fingerprint of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -12,10 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from meanseg import pipeline
-from meanseg.batch import manifest, naming
+from meanseg.batch import naming
 from meanseg.batch.inputs import Input, find_inputs
 from meanseg.batch.job import cause_of, run_task
 from meanseg.batch.request import Report, Request, Task
+from meanseg.batch.result_files import InputFiles
 from meanseg.errors import InputError, NotStreamable
 from meanseg.io.files import check_target
 from meanseg.io.options import ReadOptions
@@ -42,13 +42,14 @@ class Batch:
         executor: Executor,
         notify: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._inputs, self._executor, self._notify = find_inputs(paths), executor, notify
-        read = [*request.protected, *(item.path for item in self._inputs)]
+        self.passed_over: list[Path] = []
+        """The files in the given folders that are not inputs."""
+        self._inputs = find_inputs(paths, self.passed_over.append)
+        self._executor, self._notify = executor, notify
+        read = [*request.companions, *(item.path for item in self._inputs)]
         if request.csv:
-            check_target("csv", request.csv, read)
-        real = (Path(os.path.realpath(path)) for path in read)
-        at_risk = frozenset(path for path in real if manifest.RESULT_FILE.fullmatch(path.name))
-        self._request = replace(request, protected=at_risk)
+            check_target("csv", request.csv, "^source,page,", read, force=request.force)
+        self._request = replace(request, input_files=InputFiles(read))
         self._shares: dict[str, float] = {}
         self._done, self._stop = 0, threading.Event()
 
@@ -74,7 +75,7 @@ class Batch:
             if request.shared:
                 from meanseg.batch.shared import share
 
-                request, plan = share(request, [*plan], executor)
+                request, plan = share(request, [*plan], executor, self._notify)
             for reports in self._work(request, plan, executor):
                 self._done += 1
                 self._advance(reports[0].source, None)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from operator import add
@@ -11,11 +12,13 @@ from pathlib import Path
 
 from meanseg.batch import manifest
 from meanseg.batch.job import cause_of, pages_of
+from meanseg.batch.lock import locked
+from meanseg.batch.naming import page_base
 from meanseg.batch.request import Report, Request, Task
 from meanseg.errors import InputError, NoValidPixel, OutputError
 from meanseg.image import ArrayImage
 from meanseg.io import palette_file
-from meanseg.io.files import writing
+from meanseg.io.files import replacing, writing
 from meanseg.io.read import read_pages
 from meanseg.palettes import fit_shared, shareable
 from meanseg.parallel import Executor
@@ -24,32 +27,49 @@ from meanseg.samples import Loader, Samples, loaders_of
 
 
 def share(
-    request: Request, planned: Sequence[Task | Report], executor: Executor
+    request: Request,
+    planned: Sequence[Task | Report],
+    executor: Executor,
+    notify: Callable[[str], None],
 ) -> tuple[Request, list[Task | Report]]:
     """Find the classes of all tasks together, and save them.
 
     Returns the request that applies them, and the plan with the tasks that failed as reports.
     """
     tasks, path = [task for task in planned if isinstance(task, Task)], request.palette_path
-    parts = [(task.source, loader) for task in tasks for loader in _loaders(task)]
-    info, failed = _describe(parts, executor)
+    parts: list[tuple[str, Loader]] = []
+    failed: dict[str, str] = {}
+    for task in tasks:
+        try:
+            _check_owners(task, request)
+            parts += [(task.source, loader) for loader in _loaders(task)]
+        except Exception as error:
+            failed[task.source] = cause_of(error)
+    info, misfits = _describe(parts, executor)
+    failed |= misfits
     plan = [Report(s.source, failed[s.source]) if s.source in failed else s for s in planned]
     if info is None:
         return request, plan
     sources = {task.source: manifest.locate(task.path, path.parent) for task in tasks}
-    lock = path.with_name(f".{path.name}.lock")
-    with writing(path), manifest.locked(lock):
-        try:
-            _check_replaceable(path, sources.values(), request)
-            loaders = [loader for source, loader in parts if source not in failed]
-            palette = fit_shared(
-                loaders, info, shareable(request.method), request.reading, executor
-            )
-            used = sorted(sources[source] for source in sources.keys() - failed.keys())
-            palette_file.save_palette(palette, path, sources=used)
-        finally:
-            lock.unlink()
-    return request.with_palette(palette), plan
+    with writing(path), locked(path.with_name(f".{path.name}.lock")):
+        _check_replaceable(path, sources.values(), request)
+        loaders = [loader for source, loader in parts if source not in failed]
+        palette = fit_shared(loaders, info, shareable(request.method), request.reading, executor)
+        request = request.with_palette(palette)
+        if kept := _keep_earlier(path, request.palette_digest):
+            notify(f"the earlier palette is kept as {kept}")
+        used = sorted(sources[source] for source in sources.keys() - failed.keys())
+        palette_file.save_palette(palette, path, sources=used)
+    return request, plan
+
+
+def _check_owners(task: Task, request: Request) -> None:
+    """An input whose results will be refused must not shape the palette, nor replace one."""
+    if task.earlier_pages and not request.force:
+        origin = task.origin(request)
+        for page in task.earlier_pages.intersection(task.page_numbers):
+            base = page_base(task.base, page)
+            manifest.check_owner(base, manifest.owner_of(base), origin)
 
 
 def _loaders(task: Task) -> list[Loader]:
@@ -94,6 +114,26 @@ def _describe_blocks(loader: Loader) -> list[SampleInfo] | str:
         return [info for info in infos if info.pixels]
     except Exception as error:
         return cause_of(error)
+
+
+def _keep_earlier(path: Path, fingerprint: str | None) -> Path | None:
+    """Copy a palette that differs to a name with its fingerprint, by which results point to it.
+
+    They can be in any folder, so it is never known that the last of them has gone.
+    """
+    if palette_file.sources_of(path) is None:
+        return None
+    text = path.read_bytes()
+    fields = json.loads(text)
+    earlier = manifest.digest(
+        {name: fields[name] for name in fields.keys() - {"sources", "checksums"}}
+    )
+    if earlier == fingerprint:
+        return None
+    kept = path.with_suffix(f".{earlier}.json")
+    with replacing(kept) as draft:
+        draft.write_bytes(text)
+    return kept
 
 
 def _check_replaceable(path: Path, sources: Iterable[str], request: Request) -> None:

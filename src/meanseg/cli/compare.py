@@ -85,6 +85,7 @@ def compare(
     algos: Algos = None,
     classes: Classes = None,
     figure: Figure = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     method: dict[str, Any],
@@ -98,7 +99,7 @@ def compare(
         if classes and name in method:
             raise UsageError(f"give --classes or {flag(name)}, not both")
     methods = _checked([*_ALWAYS, *(algos or [])], method)
-    loop = PictureLoop(inputs or [_sample()], ReadOptions(**reading), figure, _SUFFIXES)
+    loop = PictureLoop(inputs or [_sample()], ReadOptions(**reading), figure, _SUFFIXES, force)
     from meanseg.evaluation import comparison
 
     if figure:

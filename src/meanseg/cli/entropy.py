@@ -35,12 +35,13 @@ def entropy(
     inputs: options.Inputs,
     *,
     figure: Figure = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
     reading: dict[str, Any],
 ) -> None:
     """Show each channel's entropy, and the --kappa that it advises."""
-    loop = PictureLoop(inputs, ReadOptions(**reading), figure, _SUFFIXES)
+    loop = PictureLoop(inputs, ReadOptions(**reading), figure, _SUFFIXES, force)
     if figure and not find_spec("matplotlib"):
         raise UsageError(needs_extra("--figure", "plot"))
     from meanseg.evaluation.entropy import Histograms

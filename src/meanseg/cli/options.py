@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +13,14 @@ import typer
 
 from meanseg.cli.console import complain, flag
 from meanseg.errors import MeansegError, UsageError
+from meanseg.io.files import is_stdout
 from meanseg.methods import METHODS
 from meanseg.options import KERNELS, SPACES
 
 Command = Callable[..., None]
 
 _BROKEN_PIPE = 141
+_FILES = ("csv", "figure", "report")
 
 
 def choices(names: Iterable[str]) -> Callable[[str], list[str]]:
@@ -110,6 +113,9 @@ Algo = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON, a line for each result.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Let --figure replace a file that is not an earlier figure.")
+]
 Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Threads to use. Default: all cores."),
@@ -130,11 +136,14 @@ def command(**groups: dict[str, Any]) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def run(**values: Any) -> None:
+            # A file that goes to stdout has it to itself.
+            is_taken = any(values.get(name) and is_stdout(values[name]) for name in _FILES)
             for parameter, options in groups.items():
                 taken = {name: values.pop(name) for name in options}
                 values[parameter] = {k: v for k, v in taken.items() if v is not None}
             try:
-                function(**values)
+                with redirect_stdout(sys.stderr) if is_taken else nullcontext():
+                    function(**values)
             except MeansegError as error:
                 complain(str(error))
                 raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None

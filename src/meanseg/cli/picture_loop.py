@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meanseg.cli import console
 from meanseg.errors import InputError, UsageError, printable
-from meanseg.io.files import check_target
+from meanseg.io.files import FIGURE_MARK, check_target
 from meanseg.io.options import ReadOptions
 from meanseg.parallel import Executor
 
@@ -40,6 +40,7 @@ class PictureLoop:
         reading: ReadOptions,
         figure: Path | None,
         suffixes: Sequence[str],
+        force: bool,
     ) -> None:
         from meanseg.batch.inputs import check_exists, find_inputs
 
@@ -50,7 +51,8 @@ class PictureLoop:
             if figure.suffix.lower() not in suffixes:
                 raise UsageError(f"--figure takes a name that ends in {', '.join(suffixes)}")
             masks = [reading.mask] if reading.mask else []
-            check_target("figure", figure, [*masks, *(item.path for item in self.inputs)])
+            read = [*masks, *(item.path for item in self.inputs)]
+            check_target("figure", figure, FIGURE_MARK, read, force=force)
 
     @property
     def is_drawing(self) -> bool:

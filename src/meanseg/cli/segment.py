@@ -41,7 +41,7 @@ BATCH = options.group(
         "Score against ground truth: a file, or a folder that mirrors the inputs.",
     ),
     skip_existing=(bool, None, "Do only what is missing or out of date."),
-    force=(bool, None, "Replace the results of other sources."),
+    force=(bool, None, "Replace other sources' results, and files that are not results."),
     shared=(bool, None, "Find one set of classes for all inputs, and save palette.json."),
     palette=(Path, "FILE|COLOURS", "Label by a saved palette, or by '#000000,#e07010,...'."),
     stream=(bool, None, "Stream TIFFs of any size; large ones are streamed anyway."),
@@ -69,7 +69,9 @@ def segment(
     request = Request.checked(algo, output=output, save=save or None, **method, **reading, **batch)
     summary = Summary(as_json)
     with console.Bar("Segmenting") as bar:
-        for report in Batch(inputs, request, Executor.of(jobs, bar), console.complain):
+        reports = Batch(inputs, request, Executor.of(jobs, bar), console.complain)
+        for report in reports:
             summary.add(report)
-    summary.finish(request.folder, [request.palette_path if request.shared else None, request.csv])
+    others = [request.palette_path if request.shared else None, request.csv]
+    summary.finish(request.folder, others, len(reports.passed_over))
     raise typer.Exit(1 if summary.failed else 0)

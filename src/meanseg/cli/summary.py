@@ -53,7 +53,7 @@ class Summary:
         self._skipped += report.is_skipped
         self._segments += len(report.segments)
 
-    def finish(self, folder: Path, others: Iterable[Path | None]) -> None:
+    def finish(self, folder: Path, others: Iterable[Path | None], passed_over: int) -> None:
         """Close with where the files went: the results to `folder`, and any `others`."""
         if self._as_json or not self._done:
             return
@@ -70,6 +70,10 @@ class Summary:
             totals = f"{counted(self._done, 'picture')}, {counted(self._segments, 'segment')}"
             console.show(f"{totals} in {elapsed}{notes}")
             paths = [f"{folder}{os.sep}"]
+        if passed_over:
+            console.show(
+                f"{counted(passed_over, 'file')} passed over: not pictures, hidden, or results"
+            )
         console.show(*(printable(f"→ {path}") for path in (*paths, *others) if path))
 
 

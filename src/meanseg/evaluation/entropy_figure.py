@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from meanseg.evaluation.entropy import Histograms
-from meanseg.io.files import figure_exif, replacing
-from meanseg.io.options import looks_like_image
+from meanseg.io.files import FIGURE_MARK, figure_exif, replacing
 
 _MOST_IN_LEGEND = 10
 _LONGEST_TITLE = 50
@@ -28,8 +27,9 @@ def save(path: Path, pictures: Sequence[tuple[str, Histograms]]) -> None:
         _plot(figure.add_subplot(rows, columns, number), title, histograms)
     with replacing(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in any script is fine.
-        is_picture = looks_like_image(path)
-        marked: dict[str, Any] = {"pil_kwargs": {"exif": figure_exif()}} if is_picture else {}
+        marked: dict[str, Any] = {"pil_kwargs": {"exif": figure_exif()}}
+        if path.suffix.lower() in (".svg", ".pdf"):
+            marked = {"metadata": {"Creator": FIGURE_MARK}}
         figure.savefig(draft, dpi=120, **marked)
 
 

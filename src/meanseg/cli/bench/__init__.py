@@ -47,6 +47,7 @@ _FILES = options.group(
     "Output",
     csv=(Path, "FILE", "Write a line for each image and method."),
     report=(Path, "FILE.html", "Write a page with the table, charts and pictures."),
+    force=(bool, None, "Let them replace files that are not their earlier outputs."),
 )
 # Here --seed draws the images; PAMS gets its own as in --algo pams:seed=1.
 _METHOD = options.only(options.METHOD, *(name for name in options.METHOD if name != "seed"))
@@ -107,7 +108,7 @@ def bench(
     jobs: Jobs = 1,
     data: dict[str, Any],
     experiment: dict[str, Any],
-    files: dict[str, Path],
+    files: dict[str, Any],
     method: dict[str, Any],
 ) -> None:
     """Score methods against ground truth, and redo the papers' experiments."""

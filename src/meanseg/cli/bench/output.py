@@ -15,6 +15,7 @@ from rich.text import Text
 
 from meanseg.cli import console
 from meanseg.errors import UsageError, printable
+from meanseg.evaluation.bench.report import PAGE_MARK
 from meanseg.evaluation.bench.tables import TextTable
 from meanseg.io.files import check_target
 
@@ -24,14 +25,16 @@ class Output:
     as_json: bool
     csv: Path | None = None
     report: Path | None = None
+    force: bool = False
 
-    def check(self, inputs: Sequence[Path] = ()) -> None:
+    def check(self, header: Sequence[str], inputs: Sequence[Path] = ()) -> None:
         """Refuse, before a long run, files that must not or cannot be written."""
         if self.csv and self.report and self.csv.resolve() == self.report.resolve():
             raise UsageError("--csv and --report name the same file")
-        for option, path in (("csv", self.csv), ("report", self.report)):
-            if path:
-                check_target(option, path, inputs)
+        if self.csv:
+            check_target("csv", self.csv, "^" + ",".join(header[:4]), inputs, force=self.force)
+        if self.report:
+            check_target("report", self.report, PAGE_MARK, inputs, force=self.force)
 
     def show(self, tables: Iterable[TextTable], records: Iterable[dict[str, Any]]) -> None:
         if self.as_json:

@@ -81,7 +81,7 @@ def run_pictures(
 ) -> bool:
     """Score, print and write. Returns whether every image was scored."""
     samples, inputs = selection.find()
-    output.check(inputs)
+    output.check(CSV_HEADER, inputs)
     if not selection.folders:
         console.complain("no data set was given, so these are generated scenes of known truth")
     executor = Executor.of(jobs)

@@ -9,7 +9,7 @@ from meanseg.io.table import write_csv
 
 def run_points(output: Output, limit: int = points.SETS, seed: int = 0) -> None:
     """Run both experiments on `limit` sets of each kind."""
-    output.check()
+    output.check(points.PointsResult._fields)
     with console.Bar("Clustering") as bar:
         steps = points.steps_on_uniform_points(limit, seed)
         by_modes = points.time_by_modes(limit, seed, bar)

@@ -15,6 +15,8 @@ from meanseg.evaluation.bench.tables import HEADINGS, Cell, TextTable
 from meanseg.io.files import replacing
 from meanseg.parallel import Executor
 
+PAGE_MARK = "(?s)^<!doctype html>.{,400}<title>meanseg bench</title>"
+"""The pattern by which a page is known, so that a later one may replace it."""
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

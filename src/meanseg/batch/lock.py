@@ -1,0 +1,37 @@
+"""A lock between threads and processes that leaves no file behind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from filelock import lock_descriptor
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[IO[bytes]]:
+    """Hold the file `path`, and delete it afterwards if it is empty. A kill releases it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0) as file:
+            lock_descriptor(file.fileno(), poll_interval=0.01)
+            if not _is_at(path, file):  # The last holder deleted it while we waited.
+                continue
+            try:
+                yield file
+            finally:
+                if not file.seek(0, os.SEEK_END):
+                    with suppress(PermissionError):  # Windows keeps a file that is open.
+                        path.unlink()
+            return
+
+
+def _is_at(path: Path, file: IO[bytes]) -> bool:
+    """FileLock asks for the number of links instead, which NFS keeps at 1 for a deleted file."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(file.fileno()))
+    except FileNotFoundError:
+        return False
