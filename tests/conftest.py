@@ -11,15 +11,20 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+DATA = os.environ.get("MEANSEG_DATA")
+
+
+def pytest_configure():
+    if DATA and not Path(DATA, "bsds500").is_dir():
+        raise pytest.UsageError(f"MEANSEG_DATA names {DATA}, which does not hold the test data")
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of public test data; tests that want it are skipped without it."""
-    folder = os.environ.get("MEANSEG_DATA")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("MEANSEG_DATA does not name a folder")
-    return Path(folder)
+    if not DATA:
+        pytest.skip("MEANSEG_DATA is not set")
+    return Path(DATA).absolute()
 
 
 @pytest.fixture(scope="session")

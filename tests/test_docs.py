@@ -1,6 +1,6 @@
 """Every example in the manual runs as written, and every link leads somewhere.
 
-Blocks marked `sh setup` install, fit or time things, and are left out.
+Blocks marked `sh setup` install, fit, time or serve things, and are left out.
 """
 
 import os
@@ -49,11 +49,8 @@ def test_an_example_runs(language, code, here, samples, request):
         else [sys.executable, "-c", code]
     )
     environment = {**os.environ, "PATH": f"{Path(MEANSEG).parent}:{os.environ['PATH']}"}
-    with Path("log").open("w") as log:  # Not a pipe, which servers in the background would hold.
-        child = subprocess.Popen(line, env=environment, stdout=log, stderr=log, process_group=0)
-        code = child.wait(300)
-    subprocess.run(["bash", "-c", f"kill -9 -- -{child.pid} 2>/dev/null"], check=False)
-    assert code == 0, Path("log").read_text()
+    done = subprocess.run(line, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,10 +1,11 @@
 """Streamed TIFFs, on threads and on a Dask cluster, against the run in memory."""
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -86,39 +87,65 @@ def test_large_files_stream_by_themselves_or_say_why_not(scene, monkeypatch):
     assert "loading it whole" in run("segment", "a.tif", "-o", "out", "--connected").stderr
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """The address of a real scheduler, and its two worker processes."""
-    folder = tmp_path_factory.mktemp("dask")
-    common = ["--scheduler-file", folder / "at.json", "--host", "127.0.0.1", "--no-dashboard"]
-    common += ["--dashboard-address", "127.0.0.1:0"]
-    worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder]
+@contextmanager
+def dask(*arguments):
+    """A process of a real cluster on this machine."""
+    line = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+    line += ["--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextmanager
+def start_cluster(folder, count):
+    """The address of a scheduler, and its workers."""
+    meeting = "--scheduler-file", folder / "at.json"
+    worker = "worker", *meeting, "--nthreads", "1", "--no-nanny", "--local-directory", folder
     with ExitStack() as stack:
-        children = []
-        for role in (["scheduler", "--port", "0"], worker, worker):
-            line = [sys.executable, "-m", "dask", *role, *common]
-            children.append(stack.enter_context(subprocess.Popen(line, stderr=subprocess.DEVNULL)))
-            stack.callback(children[-1].kill)
-        with Client(scheduler_file=str(folder / "at.json"), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
+        stack.enter_context(dask("scheduler", *meeting, "--port", "0"))
+        workers = [stack.enter_context(dask(*worker)) for _ in range(count)]
+        with Client(scheduler_file=str(meeting[1]), timeout=60) as client:
+            client.wait_for_workers(count, timeout=60)
             address = client.scheduler.address
-        yield address, children[1:]
+        yield address, workers
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    """For the tests that kill nothing."""
+    with start_cluster(tmp_path_factory.mktemp("dask"), 2) as (address, _):
+        yield address
 
 
 @pytest.mark.parametrize("options", [[], ["--space", "lab"], ["--shared"]])
-def test_a_cluster_paints_the_tiles(scene, cluster, options):
+def test_a_cluster_paints_the_tiles(scene, scheduler, options):
     tifffile.imwrite("a.tif", scene, tile=(128, 128))
     (local,) = records("a.tif", "-o", "local", "--stream", *options)
-    (remote,) = records("a.tif", "-o", "remote", "--stream", "--scheduler", cluster[0], *options)
+    (remote,) = records("a.tif", "-o", "remote", "--stream", "--scheduler", scheduler, *options)
     assert remote["segments"] == local["segments"]
     assert Path("remote/a.labels.tif").read_bytes() == Path("local/a.labels.tif").read_bytes()
 
 
-def test_a_batch_survives_a_killed_worker(save, cluster):
-    address, workers = cluster
-    names = [save(f"in/{i:03}.png") for i in range(80)]
-    line = [MEANSEG, "segment", "in", "-o", "out", "--json", "--connected", "--scheduler", address]
-    with subprocess.Popen(line, stdout=subprocess.PIPE) as child:
+def test_the_version_check_sends_no_bytecode(scheduler, monkeypatch):
+    sent, send = [], Client.run
+    monkeypatch.setattr(Client, "run", lambda *a, **k: sent.append(a[1]) or send(*a, **k))
+    monkeypatch.setattr(meanseg, "__version__", "0.0.1")
+    with pytest.raises(meanseg.MeansegError, match=r"needs meanseg 0\.0\.1"), connect(scheduler):
+        pass
+    # Plain pickle takes a function by its name or not at all.
+    assert pickle.loads(pickle.dumps(sent))[0].__module__ in sys.stdlib_module_names
+
+
+def test_a_batch_survives_a_killed_worker(save, tmp_path_factory):
+    names = [save(f"in/{i:03}.png") for i in range(40)]
+    line = [MEANSEG, "segment", "in", "-o", "out", "--json", "--connected", "--scheduler"]
+    with (
+        start_cluster(tmp_path_factory.mktemp("dask"), 2) as (address, workers),
+        subprocess.Popen([*line, address], stdout=subprocess.PIPE) as child,
+    ):
         child.stdout.readline()
         workers[0].kill()
         assert len(child.stdout.readlines()) == len(names) - 1
@@ -129,11 +156,10 @@ def test_a_batch_survives_a_killed_worker(save, cluster):
     assert len(files_in("out")) == 3 * len(names)
 
 
-def test_losing_the_last_worker_is_a_clear_error(cluster, monkeypatch):
+def test_losing_the_last_worker_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setattr("meanseg.batch.dask._SECONDS_FOR_A_WORKER", 0.5)
-    with connect(cluster[0]) as pool:
-        for worker in cluster[1]:
-            worker.kill()
+    with start_cluster(tmp_path, 1) as (address, (worker,)), connect(address) as pool:
+        worker.kill()
         with pytest.raises(meanseg.MeansegError, match="has no worker"):
             list(pool.map(abs, [1]))
 
