@@ -21,6 +21,8 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from meanseg.errors import OutputError
 from meanseg.measure.table import Segment, SegmentTable
 
@@ -163,8 +165,15 @@ def origin_field(
     """A record's `origin`, whose checksum covers all that is the same from run to run."""
     fields = {name: value for name, value in record.items() if name not in ("seconds", "origin")}
     columns = [segments.columns[name] for name in Segment._fields if name in segments.columns]
-    numbers = [(c.shape, zlib.crc32(c.astype("<f8", "C", "same_kind").data)) for c in columns]
-    return {**origin._asdict(), "sizes": sizes, "checksum": digest([fields, numbers, sizes])}
+    checksum = digest([fields, sizes, *map(_summary, columns)])
+    return {**origin._asdict(), "sizes": sizes, "checksum": checksum}
+
+
+def _summary(column: NDArray[Any]) -> object:
+    """The same for a column as it was written and as it is read back, in another type."""
+    if column.dtype.kind not in "uif":
+        return column.tolist()
+    return column.shape, zlib.crc32(column.astype("<f8", "C").data)
 
 
 def _is_whole(path: Path, size: int) -> bool:
