@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from rasterio import Affine
@@ -75,6 +76,18 @@ def test_samples_and_place_are_those_of_gdal(tmp_path, count, driver, profile):
         assert_array_equal(picture.pixels, np.moveaxis(file.read(), 0, 2))
     assert picture.metadata.georeference.transform == UTM["transform"][:6]
     assert picture.metadata.calibration == Calibration(10, 10, "m")
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("codec", ["jpegxl", "jpeg2000"])
+def test_a_map_whose_codec_gdal_lacks(tmp_path, count, codec):
+    original = saved(tmp_path / "a.tif", BANDS[:count], nodata=9, **UTM)
+    with tifffile.TiffFile(original) as file:
+        tags = [tag.astuple() for tag in file.pages.first.tags if tag.code > 30000]
+        tifffile.imwrite(tmp_path / "b.tif", file.asarray(), compression=codec, extratags=tags)
+    picture, expected = read(tmp_path / "b.tif"), read(original)
+    assert picture.metadata == expected.metadata
+    assert_array_equal(picture.valid, expected.valid)
 
 
 def test_a_name_that_is_not_utf8(tmp_path):

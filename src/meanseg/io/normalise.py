@@ -135,10 +135,11 @@ def has_data(frame: Frame, bands: Bands) -> Valid:
 
 
 def _is_nodata(band: NDArray[Any], value: float | None) -> NDArray[np.bool_]:
-    if value is None:
+    if value is None or np.isnan(value):
         return np.zeros(band.shape, bool)
     if band.dtype.kind != "f" or band.itemsize < 4 or not value:
         return np.asarray(band == (int(value) if value % 1 == 0 and abs(value) < 2**53 else value))
+    band = np.ascontiguousarray(band)
     with np.errstate(all="ignore"):  # GDAL's test. Its overflow admits a rounded largest float.
         return np.asarray(np.abs(band - value) < 2.0**-22 * np.abs(band + value))
 

@@ -11,7 +11,7 @@ import numpy as np
 from meanseg.blocks import Raster
 from meanseg.errors import OutputError
 from meanseg.image import ArrayImage
-from meanseg.io.png import Png
+from meanseg.io import png
 from meanseg.measure.display import Colours
 from meanseg.parallel import Executor
 from meanseg.result import Result
@@ -43,7 +43,7 @@ class _Outputs:
         if self._needs_tiff or result.labels.dtype.itemsize > 2:
             yield "labels.tif", self._tiff(lambda: result.labels)
         else:
-            yield "labels.png", _png(lambda: self._label_png.plain())
+            yield "labels.png", _png(lambda: self._label_png)
 
     def mean(self) -> Iterator[File]:
         """Where it can be, the render is the labels' own compressed data under a colour map."""
@@ -55,8 +55,8 @@ class _Outputs:
         elif self._needs_tiff:
             yield "mean.tif", self._tiff(render)
         elif is_mapped:
-            holes = not result.is_solid
-            yield "mean.png", _png(lambda: self._label_png.indexed(colours, transparent_zero=holes))
+            coloured = partial(png.with_palette, transparent_zero=not result.is_solid)
+            yield "mean.png", _png(lambda: coloured(self._label_png, colours))
         else:
             yield "mean.png", self._plain_png(render)
 
@@ -92,11 +92,11 @@ class _Outputs:
         yield "geojson", lambda path: write_geojson(path, labels, segments.rows(), place)
 
     @cached_property
-    def _label_png(self) -> Png:
-        return Png(np.asarray(self._result.labels), self._executor)
+    def _label_png(self) -> bytes:
+        return png.encode(np.asarray(self._result.labels))
 
     def _plain_png(self, pixels: Callable[[], Raster]) -> Writer:
-        return _png(lambda: Png(np.asarray(pixels()), self._executor).plain())
+        return _png(lambda: png.encode(np.asarray(pixels())))
 
     def _tiff(self, pixels: Callable[[], Raster], colour_map: Colours | None = None) -> Writer:
         from meanseg.io.write_tiff import write_tiff
@@ -104,5 +104,5 @@ class _Outputs:
         return lambda path: write_tiff(path, pixels(), self._result.image.metadata, colour_map)
 
 
-def _png(parts: Callable[[], list[bytes]]) -> Writer:
-    return lambda path: path.write_bytes(b"".join(parts()))
+def _png(encoded: Callable[[], bytes]) -> Writer:
+    return lambda path: path.write_bytes(encoded())

@@ -118,7 +118,7 @@ def to_srgb(colours: NDArray[Any], profile: bytes, full: float) -> NDArray[Any]:
     if colours.dtype == np.uint8 and channels == 3 and (tables := _kernel_tables(profile)):
         from meanseg.kernels import raster
 
-        # Phones give their photos a profile, and Little CMS would add a fifth to the run.
+        # Phones give their photos a profile, and Little CMS would add two fifths to the run.
         raster.mix_light(colours.reshape(-1, 3), *tables, out.reshape(-1, 3))
         return out
     step = max(1, _CHUNK_PIXELS // width)

@@ -52,6 +52,8 @@ class Dataset:
     """A VRT as `vrt.checked_xml` gives it, which is opened in place of the file."""
     directory: int | None = None
     """The offset of a TIFF's directory, unless it is the first, to which sidecars belong."""
+    stand_in: bytes | None = None
+    """A file with the same tags and no pixels, to describe one whose codec GDAL lacks."""
 
     @contextmanager
     def open(self, sidecars: tuple[Path, ...] = ()) -> Iterator[Any]:
@@ -62,13 +64,16 @@ class Dataset:
 
         with ExitStack() as stack:
             path, settings = self.path, _SETTINGS
-            if sidecars or not str(path).isprintable():  # rasterio takes only UTF-8.
+            prefix = f"GTIFF_DIR:off:{self.directory}:" if self.directory else ""
+            if sidecars or self.stand_in or not str(path).isprintable():  # GDAL needs UTF-8.
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                for file in (self.path, *sidecars):
+                for file in sidecars if self.stand_in else (self.path, *sidecars):
                     (folder / f"a{file.name.removeprefix(self.path.stem)}").symlink_to(file)
                 path = folder / f"a{path.suffix}"
                 settings = {**_SETTINGS, "GDAL_DISABLE_READDIR_ON_OPEN": "FALSE"}
-            prefix = f"GTIFF_DIR:off:{self.directory}:" if self.directory else ""
+            if self.stand_in:
+                path.write_bytes(self.stand_in)
+                prefix = ""
             stack.enter_context(rasterio.Env(**settings))
             try:
                 with rasterio.open(self.xml or f"{prefix}{path}", driver=self.driver) as dataset:
@@ -125,7 +130,8 @@ def describe(source: Dataset) -> Description:
     with source.open() as dataset:
         flags = [flag.name for flag in dataset.mask_flag_enums[0]]
         # rasterio cannot give a no-data value that a float does not hold.
-        has_mask = flags == ["per_dataset"] or (flags == ["nodata"] and dataset.nodata is None)
+        has_mask = flags == ["nodata"] and dataset.nodata is None
+        has_mask |= flags == ["per_dataset"] and source.driver != "GTiff"  # That is read with it.
     with source.open(source.sidecars()) as dataset:
         shape, place = dataset.shape, georeference_of(dataset)
         colour = dataset.tags().get("NODATA_VALUES", "").split()

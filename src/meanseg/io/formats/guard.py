@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ from meanseg.io.formats.frame import TRUNCATED
 for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
+_UNSUPPORTED = re.compile(
+    "(?i)unsupported|not (yet )?(supported|implemented)|cannot handle|missing codec"
+)
 _this_thread = threading.local()
 
 
@@ -61,4 +65,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     detail = " ".join(str(error).split())[:120] or type(error).__name__
+    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(detail):
+        return f"this variant of its format is not supported ({detail})"
     return TRUNCATED if "truncated" in detail.lower() else f"{TRUNCATED} or damaged ({detail})"

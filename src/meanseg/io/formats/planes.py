@@ -1,7 +1,7 @@
 """Any rectangle of a TIFF image, decoded from just the tiles or strips that it meets.
 
-tifffile decodes the tiles, but has no windows without Zarr. GDAL has, but makes a streamed run a
-fifth slower, and lacks some codecs of slide scanners.
+tifffile decodes the tiles, but has no windows without Zarr. GDAL has, but makes a streamed run up
+to a quarter slower, and lacks some codecs of slide scanners.
 """
 
 from __future__ import annotations

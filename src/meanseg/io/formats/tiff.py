@@ -79,15 +79,20 @@ def _is_plain(file: Any) -> bool:
 
 
 def _plain_pages(path: Path, file: Any) -> list[Page]:
-    """A page for each full-size directory."""
-    keys = [entry.aspage() for entry in file.pages]
-    full = [key for key in keys if not (key.is_reduced or key.is_mask)] or keys[:1]
-    masked = {key.shaped[2:4] for key in keys[1:] if key.is_mask}
+    """A page for each full-size directory, with the mask that GDAL may have put after it."""
+    found: list[list[Any]] = []
+    for key in (entry.aspage() for entry in file.pages):
+        if not found or not (key.is_reduced or key.is_mask):
+            found.append([key, None])
+        elif key.is_mask and key.shaped[2:4] == found[-1][0].shaped[2:4]:
+            found[-1][1] = key
+    if len(found) > 1 and found[0][0].is_reduced:
+        del found[0]
     metadata = microscopy.describe(file)[0][0]
-    layouts = (
-        Layout(path, key, file.is_imagej, has_mask=key.shaped[2:4] in masked) for key in full
-    )
-    return [layout.page([directory_of(layout.key)], metadata) for layout in layouts]
+    return [
+        Layout(path, key, file.is_imagej, mask=mask).page([directory_of(key)], metadata)
+        for key, mask in found
+    ]
 
 
 def _count(stack: Any) -> int:

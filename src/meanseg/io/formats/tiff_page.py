@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ Directory = tuple[Sequence[int], Sequence[int]]
 """The offsets and byte counts of one image file directory."""
 
 # Pixel scale, tie points, transformation, geo keys, GDAL's metadata and no-data, and RPCs.
-_GIS_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
+_GIS_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)
 _MODELS: dict[int, Model] = {
     PHOTOMETRIC.MINISWHITE: "negative",
     PHOTOMETRIC.MINISBLACK: "grey",
@@ -45,6 +46,7 @@ _MODELS: dict[int, Model] = {
     PHOTOMETRIC.CIELAB: "lab",
 }
 _CAN_BE_LOSSY = ("JPEG", "WEBP", "APERIO", "LERC", "NDPI")
+_UNKNOWN_TO_GDAL = ("JPEGX", "2000", "APERIO", "PNG")
 _SMOOTH_STEP = 8
 
 
@@ -63,7 +65,8 @@ class Layout:
     in_stack: bool
     """Whether a microscope's software wrote it, whose colour maps are only for display."""
     bits: int | None = None
-    has_mask: bool = False
+    mask: Any = None
+    """The tifffile page that says which pixels are valid."""
 
     def __post_init__(self) -> None:
         key = self.key
@@ -73,7 +76,13 @@ class Layout:
             raise InputError(f"the TIFF colour model {_name(key.photometric)} is not supported")
         if key.compression not in tifffile.TIFF.DECOMPRESSORS:
             raise InputError(f"the TIFF compression {_name(key.compression)} is not supported")
-        self._source = gdal.Dataset(self.path, "GTiff", directory=key.offset if key.index else None)
+        self._mask = None if self.mask is None else Raster(self.mask, [directory_of(self.mask)])
+        self._source = gdal.Dataset(
+            self.path,
+            "GTiff",
+            directory=key.offset if key.index else None,
+            stand_in=_without_pixels(key) if _codec_is(key, _UNKNOWN_TO_GDAL) else None,
+        )
 
     def page(self, directories: Sequence[Directory], metadata: Metadata) -> Page:
         """The page whose bands lie in these directories. It holds no open file."""
@@ -93,7 +102,7 @@ class Layout:
 
     @cached_property
     def _description(self) -> gdal.Description | None:
-        is_for_gis = self.has_mask or any(code in self.key.tags for code in _GIS_TAGS)
+        is_for_gis = any(code in self.key.tags for code in _GIS_TAGS)
         needed = is_for_gis or self._source.sidecars() or self._source.mask_file()
         return gdal.describe(self._source) if needed else None
 
@@ -110,6 +119,9 @@ class Layout:
             blank = np.array(next(iter(frame.nodata), 0) or 0).astype(raster.dtype)
             with self.path.open("rb") as stream:
                 frame.samples = raster.read(stream, window, blank, _channels_for(frame, bands))
+        if self._mask:
+            with self.path.open("rb") as stream:
+                frame.valid = self._mask.read(stream, window)[..., 0] != 0
         bits = self.key.bitspersample
         if frame.palette is None and raster.dtype == np.uint8 and bits != 8 and not frame.scaling:
             levels = 2 ** np.array(bits) - 1
@@ -125,7 +137,6 @@ class Layout:
             extras = (EXTRASAMPLE.UNASSALPHA,)  # OpenCV, for one, leaves the tag out.
         first_extra = key.samplesperpixel - len(extras)
         bits = min(self.bits or 16, key.bitspersample) if raster.dtype == np.uint16 else 16
-        can_be_lossy = any(codec in _name(key.compression) for codec in _CAN_BE_LOSSY)
         return Frame(
             np.empty((0, 0, raster.channels), raster.dtype),
             model,
@@ -136,7 +147,7 @@ class Layout:
             palette=_palette(key.colormap) if model == "palette" else None,
             profile=key.iccprofile,
             orientation=int(key.tags.valueof("Orientation", 1)),
-            lossy=None if can_be_lossy else False,
+            lossy=None if _codec_is(key, _CAN_BE_LOSSY) else False,
         )
 
     def _model(self, raster: Raster) -> Model:
@@ -154,6 +165,27 @@ class Layout:
 
 def _name(code: Any) -> str:
     return str(getattr(code, "name", code))
+
+
+def _codec_is(key: Any, names: Sequence[str]) -> bool:
+    return any(name in _name(key.compression) for name in names)
+
+
+def _without_pixels(key: Any) -> bytes:
+    """A TIFF of the page's size and type, with the tags that a GIS reads."""
+    tifffile.imwrite(
+        file := io.BytesIO(),
+        iter([b""]),
+        shape=(key.imagelength, key.imagewidth, key.samplesperpixel),
+        dtype=key.dtype,
+        byteorder=key.parent.byteorder,
+        photometric="minisblack",
+        planarconfig="contig" if key.samplesperpixel > 1 else None,
+        rowsperstrip=key.imagelength,
+        compression="deflate",
+        extratags=[tag.astuple() for tag in key.tags if tag.code in _GIS_TAGS],
+    )
+    return file.getvalue()
 
 
 def _needs_gdal(key: Any) -> bool:
