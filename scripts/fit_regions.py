@@ -27,11 +27,11 @@ from meanseg.evaluation.datasets import Case, find_samples
 from meanseg.evaluation.scores import Scores, pooled, score
 from meanseg.evaluation.truth import Truth
 from meanseg.image import ArrayImage
-from meanseg.kernels.spatial.components import connect
 from meanseg.spatial.hierarchy import Hierarchy
 from meanseg.spatial.regions import weights as weights_module
 from meanseg.spatial.regions.costs import TERMS, Costs, factors
 from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
+from meanseg.spatial.runs import connect
 
 Array = NDArray[np.float64]
 
@@ -109,9 +109,7 @@ def drawing(seed: int) -> Case:
     noise = rng.normal(0, rng.choice([0, 0, 1, 4]), pixels.shape)
     pixels = (pixels + noise).round().clip(0, 255).astype(np.uint8)
     middles = np.s_[reduction // 2 :: reduction]
-    return Case(
-        ArrayImage(pixels), [Truth(connect(np.array(canvas)[middles, middles].copy())[0], None)]
-    )
+    return Case(ArrayImage(pixels), [Truth(connect(np.array(canvas)[middles, middles])[0], None)])
 
 
 def example(image: int, case: Case, variant: Variant) -> Example:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,6 +21,60 @@ T = TypeVar("T")
 TILE = 256
 """The side of a tile. Blocks start on multiples of it."""
 _BYTES_IN_MEMORY = 2**22
+
+
+class _Scratch:
+    """Bytes in a temporary file, under numbers. Any thread may read or write."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._spans = np.zeros((*shape, 2), np.int64)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.__getitem__, np.ndindex(self._spans.shape[:-1]))
+
+    def __setitem__(self, place: int | tuple[int, ...], data: bytes) -> None:
+        with self._lock:
+            self._spans[place] = self._file.seek(0, 2), self._file.write(data)
+
+    def __getitem__(self, place: int | tuple[int, ...]) -> bytes:
+        offset, size = self._spans[place].tolist()
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+
+class Spool(Generic[T]):
+    """A value for each block, compressed in a temporary file. A lone one is kept as it is."""
+
+    def __init__(self, count: int, values: Iterable[T] = ()) -> None:
+        self._count, self._scratch = count, _Scratch((count,))
+        for index, value in enumerate(values):
+            self[index] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spool, (len(self), [self[i] for i in range(len(self))])
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __setitem__(self, index: int, value: T) -> None:
+        if self._count == 1:
+            self._lone = value
+            return
+        from imagecodecs import zstd_encode
+
+        self._scratch[index] = bytes(zstd_encode(pickle.dumps(value, protocol=5), level=1))
+
+    def __getitem__(self, index: int) -> T:
+        if self._count == 1:
+            return self._lone
+        from imagecodecs import zstd_decode
+
+        value: T = pickle.loads(zstd_decode(self._scratch[index]))
+        return value
 
 
 class TiledArray:
@@ -40,10 +95,7 @@ class TiledArray:
         blocks: Iterable[tuple[Window, Iterable[bytes]]] = (),
     ) -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
-        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
-        self._spans = np.zeros((-(-shape[0] // TILE), -(-shape[1] // TILE), 2), np.int64)
+        self._tiles = _Scratch((-(-shape[0] // TILE), -(-shape[1] // TILE)))
         for window, tiles in blocks:
             self.store(window, tiles)
 
@@ -53,14 +105,12 @@ class TiledArray:
 
     def store(self, window: Window, tiles: Iterable[bytes]) -> None:
         """Add what `compress` made of a block."""
-        with self._lock:
-            self._file.seek(0, 2)
-            for place, tile in zip(_tiles_under(window), tiles, strict=True):
-                self._spans[place] = self._file.tell(), self._file.write(tile)
+        for place, tile in zip(_tiles_under(window), tiles, strict=True):
+            self._tiles[place] = tile
 
     def tiles(self) -> Iterator[bytes]:
         """The compressed tiles, row by row, as a TIFF holds them."""
-        return map(self._tile, np.ndindex(self._spans.shape[:2]))
+        return iter(self._tiles)
 
     def __getitem__(self, slices: tuple[slice, slice]) -> NDArray[Any]:
         from imagecodecs import deflate_decode
@@ -75,18 +125,12 @@ class TiledArray:
         parts = windows_of((block.shape[0], block.shape[1]), (TILE, TILE))
         for part, place in zip(parts, _tiles_under(window), strict=True):
             tile = block[part.slices]
-            data = deflate_decode(self._tile(place), out=tile.nbytes)
+            data = deflate_decode(self._tiles[place], out=tile.nbytes)
             tile[:] = np.frombuffer(data, self.dtype).reshape(tile.shape)
         return np.ascontiguousarray(block[Window(down, across, *window[2:]).slices])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:, :], dtype)
-
-    def _tile(self, place: tuple[int, ...]) -> bytes:
-        offset, size = self._spans[place].tolist()
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
 
 
 Raster = NDArray[Any] | TiledArray

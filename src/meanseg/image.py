@@ -100,6 +100,8 @@ class Metadata:
     """The page's slice, from 0, if its stack has a Z axis."""
     t: int | None = None
     """The page's time point, from 0, if its stack has a T axis."""
+    slices: int | None = None
+    """How many a volume has. They lie one below the other, and no block spans two."""
 
 
 class Image(Protocol):
@@ -196,6 +198,12 @@ class ArrayImage:
             return self
         valid = None if self.valid is None else self.valid[window.slices].copy()
         return replace(self, pixels=self.pixels[window.slices].copy(), valid=valid)
+
+
+def extent(image: Image) -> tuple[int, ...]:
+    """Height and width, after the number of slices if the image is a volume."""
+    (height, width), slices = image.shape, image.metadata.slices
+    return (slices, height // slices, width) if slices else (height, width)
 
 
 def read_whole(image: Image) -> ArrayImage:

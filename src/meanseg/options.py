@@ -9,7 +9,7 @@ from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
-from meanseg.errors import NotStreamable, UsageError
+from meanseg.errors import UsageError
 
 T = TypeVar("T")
 Auto = Literal["auto"]
@@ -114,9 +114,6 @@ class Method:
 
     def check_streamable(self, pixel_bytes: int) -> None:
         """Raise `NotStreamable` if the method needs the whole of an image with such pixels."""
-        for name in ("connected", "min_size"):
-            if getattr(self, name):
-                raise NotStreamable(f"`{name}` needs the whole picture")
 
     @property
     def least_size(self) -> int:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -100,6 +101,12 @@ class Executor:
             self.progress(done / len(items))
             yield result
 
+    def each_block(self, work: Callable[[T, Executor], R], blocks: Sequence[T]) -> Iterator[R]:
+        """Like `distribute`, but a lone block stays here and gets all threads."""
+        if len(blocks) == 1:
+            return iter([work(blocks[0], self)])
+        return self.distribute(partial(_alone, work), blocks)
+
     def stage(self, start: float, end: float) -> Executor:
         """The executor for the part of a job between two shares of its progress."""
         return replace(self, progress=lambda share: self.progress(start + share * (end - start)))
@@ -117,6 +124,10 @@ class Executor:
         with _threads(len(others)) as pool:
             futures = [pool.submit(work, span) for span in others]
             return [work(first), *(future.result() for future in futures)]
+
+
+def _alone(work: Callable[[T, Executor], R], block: T) -> R:
+    return work(block, Executor())
 
 
 @contextmanager

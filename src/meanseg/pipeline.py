@@ -27,8 +27,10 @@ from meanseg.result import Result
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import Samples, SampleSource, samples_of
 from meanseg.spatial.base import SpatialMethod
-from meanseg.spatial.graph import RegionGraph
-from meanseg.spatial.merging import RegionTree, merge_components
+from meanseg.spatial.graph import Criteria
+from meanseg.spatial.merging import RegionTree, as_classes, as_objects
+from meanseg.spatial.region_map import RegionMap
+from meanseg.spatial.seams import Labelled, find_regions
 
 
 def segment(image: Image, method: Method | ColourModel, executor: Executor) -> Result:
@@ -36,7 +38,7 @@ def segment(image: Image, method: Method | ColourModel, executor: Executor) -> R
     source = samples_of(image, executor)
     info = SampleInfo.of_image(image, source)
     if isinstance(method, SpatialMethod):
-        return _find_regions(image, info, method.resolved(source, info), executor)
+        return _partition(image, info, method.resolved(source, info), executor)
     if isinstance(method, ColourModel):
         return _find_classes(image, info, method, executor, is_palette=True)
     assert isinstance(method, ColourMethod)
@@ -46,9 +48,7 @@ def segment(image: Image, method: Method | ColourModel, executor: Executor) -> R
 
 def check_streamable(image: Image, method: Method | ColourModel) -> None:
     """Raise `NotStreamable` if `segment` would need the whole image in memory."""
-    if isinstance(method, ColourModel):
-        Method.check_streamable(method.method, pixel_bytes=0)
-    else:
+    if not isinstance(method, ColourModel):
         method.check_streamable(image.channels * image.dtype.itemsize)
 
 
@@ -82,17 +82,27 @@ def _find_classes(
     image: Image, info: SampleInfo, model: ColourModel, executor: Executor, *, is_palette: bool
 ) -> Result:
     """Label every block. The classes of a fit to this very image are measured already."""
-    method = model.method
-    predict = partial(_predict_block, image, info, model, is_palette)
-    labels, totals = map_blocks(predict, image.windows, executor)
-    segments = (
-        model.classes.occurring(reduce(np.add, totals), info) if is_palette else model.classes
-    )
+    method, segments = model.method, model.classes
     if method.connected or method.min_size:
-        palette = model.classes if is_palette else None
-        whole, classes = read_whole(image), np.asarray(labels)
-        labels, segments = merge_components(classes, whole, info, method, palette, executor)
+        criteria = Criteria(info, method.space, method.least_size)
+        regions, _ = find_regions(partial(_classify, image, info, model), image, criteria, executor)
+        if method.connected:
+            labels, segments = as_objects(regions, executor)
+        else:
+            labels, segments = as_classes(regions, segments if is_palette else None, executor)
+    else:
+        predict = partial(_predict_block, image, info, model, is_palette)
+        labels, totals = map_blocks(predict, image.windows, executor)
+        if is_palette:
+            segments = segments.occurring(reduce(np.add, totals), info)
     return Result(labels, segments, method, model.iterations, model.converged, image, info)
+
+
+def _classify(
+    image: Image, info: SampleInfo, model: ColourModel, window: Window, executor: Executor
+) -> Labelled:
+    block = image.read(window)
+    return Labelled(block, block.place(model.predict(block.values, info, executor)))
 
 
 def _predict_block(
@@ -111,13 +121,11 @@ def _predict_block(
     return block.place(labels), totals
 
 
-def _find_regions(
-    image: Image, info: SampleInfo, method: SpatialMethod, executor: Executor
-) -> Result:
+def _partition(image: Image, info: SampleInfo, method: SpatialMethod, executor: Executor) -> Result:
     whole = read_whole(image)
     partition = method.partition(replace(whole, range=info.range), executor)
-    graph = RegionGraph.of(partition.regions, whole, info, method.least_size)
-    tree = RegionTree(partition.regions, graph, partition.hierarchy)
+    criteria = Criteria(info, method.space, method.least_size)
+    tree = RegionTree(RegionMap.of(partition.regions, whole, criteria), partition.hierarchy)
     labels, segments = tree.cut(method, executor)
     kept = tree if partition.hierarchy else None
     return Result(

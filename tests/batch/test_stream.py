@@ -48,6 +48,8 @@ def assert_as_in_memory(*options):
         (np.uint16(100), {"tile": (256, 256), "compression": "zlib"}, ["--bands", "3,2"]),
         (np.float32(0.0031), {"tile": (128, 128)}, ["--kappa", "auto"]),
         (np.uint8(1), {"tile": (128, 128)}, ["--shared"]),
+        (np.uint8(1), {"tile": (128, 128)}, ["--connected", "--min-size", 30]),
+        (np.uint16(100), {"tile": (128, 128)}, ["--min-size", 200]),
     ],
 )
 def test_streaming_leaves_no_seams(scene, scale, layout, options):
@@ -82,9 +84,9 @@ def test_large_files_stream_by_themselves_or_say_why_not(scene, monkeypatch):
     tifffile.imwrite("a.tif", scene, tile=(128, 128))
     run("segment", "a.tif", "-o", "out", "--max-pixels", 10)
     assert files_in("out") == ["a.json", "a.labels.tif", "a.mean.tif"]
-    refused = run("segment", "a.tif", "-o", "out", "--connected", "--max-pixels", 10, code=1)
-    assert "cannot be streamed: --connected" in refused.stderr
-    assert "loading it whole" in run("segment", "a.tif", "-o", "out", "--connected").stderr
+    refused = run("segment", "a.tif", "-o", "out", "--algo", "regions", "--max-pixels", 10, code=1)
+    assert "cannot be streamed: --algo regions" in refused.stderr
+    assert "loading it whole" in run("segment", "a.tif", "-o", "out", "--algo", "regions").stderr
 
 
 @contextmanager
@@ -120,7 +122,9 @@ def scheduler(tmp_path_factory):
         yield address
 
 
-@pytest.mark.parametrize("options", [[], ["--space", "lab"], ["--shared"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--space", "lab"], ["--shared"], ["--connected", "--min-size", 30]]
+)
 def test_a_cluster_paints_the_tiles(scene, scheduler, options):
     tifffile.imwrite("a.tif", scene, tile=(128, 128))
     (local,) = records("a.tif", "-o", "local", "--stream", *options)

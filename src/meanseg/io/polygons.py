@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.image import Georeference
 from meanseg.kernels import outlines
-from meanseg.kernels.spatial.components import connect
+from meanseg.spatial.runs import connect
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -60,7 +60,7 @@ def trace(labels: NDArray[Any], step: int = 0) -> Outlines:
 
     With a `step`, neighbours share all their points, which are at most that many pixels apart.
     """
-    components, label_of = connect(np.require(labels, requirements=["C", "W"]))
+    components, label_of = connect(labels)
     contacts = sum(np.count_nonzero(c[1:] != c[:-1]) for c in (components, components.T))
     points, ends, owners = outlines.rings(components, 2 * (contacts + sum(labels.shape)), step)
     order = np.lexsort((owners, label_of[owners]))

@@ -2,70 +2,158 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.image import ArrayImage, Labels
-from meanseg.kernels.spatial import components
+from meanseg.kernels.spatial import graph as kernels
 from meanseg.measure.table import SegmentTable
-from meanseg.measure.totals import Groups, Rows, group_totals, label_totals
+from meanseg.measure.totals import Groups, Rows, group_totals
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import Samples
+from meanseg.spatial.runs import Edges, Runs
+
+ALL_EDGES = 2**62
+"""As a `min_size`, keeps the edges of all regions."""
+NO_EDGES: Edges = np.empty((0, 2), np.int32)
+_COLUMNS = "totals", "classes", "keys"
+
+
+class Criteria(NamedTuple):
+    """How regions are compared, and which are too small."""
+
+    info: SampleInfo
+    space: str
+    min_size: int
+
+    def colours(self, totals: Rows) -> NDArray[np.float64]:
+        with np.errstate(invalid="ignore"):
+            means = self.info.means(totals)
+        means[totals[:, 0] == 0] = 0
+        return self.info.convert(means, self.space)
+
+    def keys(self, totals: Rows, numbers: NDArray[Any]) -> NDArray[np.float64]:
+        sums = self.colours(totals) * totals[:, :1]
+        shades = (sums * np.sqrt(np.arange(sums.shape[1]) + np.pi)).sum(axis=1)
+        return np.column_stack([totals[:, 0], shades, numbers])
+
+    def edges(self, pairs: Edges, groups: Groups, totals: Rows) -> Edges:
+        """The pairs that matter, between groups with these totals."""
+        edges: Edges = kernels.renumber(
+            pairs, groups, (totals[:, 0] < self.min_size).view(np.uint8)
+        )
+        return edges
 
 
 @dataclass(frozen=True)
 class RegionGraph:
-    """Row i of each table describes region i. Region 0 is the pixels that take no part."""
+    """Row i of each table describes region i. Region 0 stands for the pixels that take no part."""
 
-    info: SampleInfo
+    criteria: Criteria
     totals: Rows
-    moments: Rows
-    """The sums of 1, x and y."""
-    boxes: Rows
-    edges: NDArray[np.int32]
-    """m x 2 regions that touch, of which one is small enough to be absorbed. Pairs may repeat."""
+    classes: Groups
+    keys: NDArray[np.float64]
+    """What settles turns and ties: size and colour before any absorption, then a unique number."""
+    edges: Edges
+    """The regions that touch, of which one is under `min_size`. Pairs may repeat."""
 
     @classmethod
     def of(
-        cls, regions: NDArray[np.int32], image: ArrayImage, info: SampleInfo, min_size: int
+        cls, totals: Rows, pairs: Edges, criteria: Criteria, numbers: NDArray[Any] | None = None
     ) -> RegionGraph:
-        """For H x W numbers from 1, with the edges of the regions under `min_size`."""
-        count = int(regions.max())
-        taking_part = regions.reshape(-1) if image.valid is None else regions[image.valid]
-        totals = label_totals(taking_part, Samples.of(image), info, count)
-        is_small = (totals[:, 0] < min_size).view(np.uint8)
-        edges = components.borders(regions, is_small) if min_size else np.empty((0, 2), np.int32)
-        moments, boxes = components.outline(regions, count)
-        return cls(info, totals, moments, boxes, edges)
+        """Regions of one class, by default numbered in order. `pairs` may hold loops and zeros."""
+        rows = np.arange(len(totals), dtype=np.int32)
+        keys = criteria.keys(totals, rows if numbers is None else numbers)
+        return cls(criteria, totals, rows.clip(max=1), keys, criteria.edges(pairs, rows, totals))
 
-    def absorb_small(self, groups: Groups, min_size: int, space: str) -> Groups:
-        """Let each group of regions under `min_size` join the neighbour of nearest mean colour.
+    @classmethod
+    def of_runs(
+        cls, runs: Runs, image: ArrayImage, criteria: Criteria, numbers: NDArray[Any]
+    ) -> RegionGraph:
+        totals = runs.totals(image, criteria.info, len(numbers) - 1)
+        return cls.of(totals, runs.borders() if criteria.min_size else NO_EDGES, criteria, numbers)
 
-        Groups are numbered from 1, with 0 for region 0. Each region's new group is one of them.
-        """
-        if not min_size:
-            return groups
+    @classmethod
+    def empty(cls, criteria: Criteria) -> RegionGraph:
+        return cls.of(np.zeros((1, criteria.info.columns), np.int64), NO_EDGES, criteria)
+
+    def __len__(self) -> int:
+        return len(self.totals)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return self.totals[:, 0]
+
+    @property
+    def numbers(self) -> NDArray[np.float64]:
+        return self.keys[:, 2]
+
+    def rows(self, which: NDArray[Any]) -> RegionGraph:
+        """Some of the regions, without edges."""
+        columns = {name: getattr(self, name).take(which, axis=0) for name in _COLUMNS}
+        return replace(self, edges=NO_EDGES, **columns)
+
+    def set_rows(self, which: NDArray[Any], other: RegionGraph) -> None:
+        for name in _COLUMNS:
+            getattr(self, name)[which] = getattr(other, name)
+
+    def extended(self, others: Sequence[RegionGraph], edges: Sequence[Edges]) -> RegionGraph:
+        """With the rows of other graphs after its own, and with further edges."""
+        graphs = self, *others
+        totals, classes, keys = (np.concatenate([getattr(g, c) for g in graphs]) for c in _COLUMNS)
+        pairs = np.concatenate([self.edges, *edges])
+        return RegionGraph(self.criteria, totals, classes, keys, pairs)
+
+    def sorted(self) -> tuple[RegionGraph, Groups]:
+        """The graph in the order of its numbers, and the row that each region has in it."""
+        order, ranks = np.argsort(self.numbers, kind="stable"), np.empty(len(self), np.int32)
+        ranks[order] = np.arange(len(self))
+        return replace(self.rows(order), edges=ranks[self.edges]), ranks
+
+    def grouped(self, groups: Groups) -> RegionGraph:
+        """A fresh graph of groups of regions, which are numbered from 1 with none unused."""
         totals = group_totals(groups, self.totals, int(groups.max()) + 1)
-        sizes = totals[:, 0].copy()
-        totals[0, 0] = 1
-        sums = self.info.convert(self.info.means(totals), space) * sizes[:, None]
-        hosts: Groups = components.absorb(groups[self.edges], sizes, sums, min_size)
-        return hosts[groups]
+        return self.of(totals, groups[self.edges], self.criteria)
+
+    def merged(self, hosts: Groups) -> tuple[RegionGraph, Groups]:
+        """The graph once each region is part of its host, and the row that each has in it."""
+        kept = np.flatnonzero(hosts == np.arange(len(hosts), dtype=np.int32))
+        numbers = np.empty(len(hosts), np.int32)
+        numbers[kept] = np.arange(len(kept))
+        groups = numbers.take(hosts)
+        totals = group_totals(groups, self.totals, len(kept))
+        edges = self.criteria.edges(self.edges, groups, totals)
+        classes, keys = self.classes.take(kept), self.keys.take(kept, axis=0)
+        return replace(self, totals=totals, classes=classes, keys=keys, edges=edges), groups
+
+    def nearest(self, limit: int) -> Groups:
+        """For each region under `limit` pixels, the neighbour of nearest mean colour; else 0."""
+        is_small = (self.sizes < limit).view(np.uint8)
+        colours = self.criteria.colours(self.totals)
+        choices: Groups = kernels.nearest(self.edges, is_small, colours, self.keys)
+        return choices
+
+    def hosts(self, choices: Groups, limit: int) -> Groups:
+        """Where regions end when each in turn joins its choice, if it is still under `limit`."""
+        choosers = np.flatnonzero(choices)
+        turns = choosers[np.lexsort(self.keys.take(choosers, axis=0).T[::-1])]
+        hosts: Groups = kernels.join(turns, choices, self.sizes.copy(), limit)
+        return hosts
 
     def ranked(self, groups: Groups) -> tuple[SegmentTable, Labels]:
         """The groups as segments, and the label of each region. Group 0 keeps that number."""
         groups = ((np.bincount(groups) > 0).cumsum(dtype=np.int32) - 1)[groups]
         totals = group_totals(groups, self.totals, int(groups.max()) + 1)
-        segments, ranks = SegmentTable.ranked(totals[1:], self.info)
+        segments, ranks = SegmentTable.ranked(totals[1:], self.criteria.info)
         return segments, np.insert(ranks, 0, 0)[groups]
 
-    def located(self, segments: SegmentTable, labels: Labels) -> SegmentTable:
-        """Segments that are `ranked`, with their centroids and boxes."""
-        moments = group_totals(labels.astype(np.int32), self.moments, len(segments) + 1)[1:]
-        boxes = np.zeros((len(segments) + 1, 4), np.int64)
-        boxes[labels] = self.boxes
-        for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
-            outermost.at(boxes[:, side], labels, self.boxes[:, side])
-        return segments.with_columns(centroid=moments[:, 1:] / moments[:, :1], bbox=boxes[1:])
+
+def distinct(pairs: Edges) -> Edges:
+    """Each edge once, in order and with its lower end first."""
+    one, other = pairs.T
+    keys = np.sort(np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)

@@ -19,10 +19,10 @@ from meanseg.clustering.base import MeanShiftMethod
 from meanseg.errors import InputError
 from meanseg.image import ArrayImage
 from meanseg.kernels.spatial import joint as kernels
-from meanseg.kernels.spatial.components import connect, outline
 from meanseg.options import COUNT, Auto, Interval, option
 from meanseg.parallel import Executor
 from meanseg.spatial.base import Partition, SpatialMethod
+from meanseg.spatial.runs import Pieces
 
 Levels = NDArray[np.signedinteger[Any]]
 
@@ -56,20 +56,22 @@ class JointMeanShift(MeanShiftMethod, SpatialMethod):
         walls = kernels.walls(modes)
         del modes
         executor.progress(1)
-        regions, owners = connect(valid.view(np.uint8), walls)
-        regions = _number_outwards(regions, len(owners) - 1)
+        regions = _number_outwards(Pieces.of(valid.view(np.uint8), walls), executor)
         return Partition(regions, min(steps, self.max_iter), steps <= self.max_iter)
 
 
-def _number_outwards(regions: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+def _number_outwards(pieces: Pieces, executor: Executor) -> NDArray[np.int32]:
     """Renumber from the picture's centre. Numbers settle the last ties when small regions are
     absorbed, and in scan order they would let a flip change the result."""
-    moments = outline(regions, count)[0][1:]
-    sizes, corner = moments[:, :1], np.array(regions.shape[::-1]) - 1
+    runs, count = pieces.runs, len(pieces.labels) - 1
+    (y, x), lengths = np.divmod(runs.starts[:-1], runs.shape[1]), np.diff(runs.starts)
+    sums = lengths, lengths * (2 * x + lengths - 1) // 2, lengths * y
+    moments = np.column_stack([np.bincount(runs.values, each)[1:] for each in sums])
+    sizes, corner = moments[:, :1], np.array(runs.shape[::-1]) - 1
     offsets = (2 * moments[:, 1:] - sizes * corner) / sizes
     numbers = np.zeros(count + 1, np.int32)
     numbers[1 + np.argsort((offsets**2).sum(axis=1))] = np.arange(1, count + 1)
-    return numbers[regions]
+    return runs.paint(numbers, executor)
 
 
 def _find_modes(

@@ -186,13 +186,3 @@ def enlarge(
                         placed[y, x] = _likeliest(
                             candidates, count, palette, pixel, downs[y], acrosses[x], noise
                         )
-
-
-def renumber(superpixels: int32_t[:, ::1], numbers: cython.const[int32_t][::1]) -> None:
-    """Replace each superpixel by its entry of `numbers`, in place."""
-    x: cython.Py_ssize_t
-    y: cython.Py_ssize_t
-    with cython.nogil:
-        for y in range(superpixels.shape[0]):
-            for x in range(superpixels.shape[1]):
-                superpixels[y, x] = numbers[superpixels[y, x]]

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.kernels.spatial import components as component_kernels
 from meanseg.kernels.spatial import region_resize
 from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.spatial.absorption import absorb_small
+from meanseg.spatial.graph import Criteria, RegionGraph, distinct
 from meanseg.spatial.regions.graph import MAX_SUPERPIXELS, Ends, Superpixels
 from meanseg.spatial.regions.view import Mask, Rgb
+from meanseg.spatial.runs import Pieces, Runs
 
 ANALYSED = 481 * 321
 """The pixels that a picture of over `LARGE` shrinks to: the size that the costs were fitted at."""
 LARGE = 200_000
+_STEPS = 2**16
+"""Per level, of colours in fixed point."""
 _BAND = 1 << 19
 """The pixels placed at a time, between reports of progress."""
 _NOISE = 200.0
@@ -78,16 +84,12 @@ def place(
     chosen = _enlarge(superpixels, colours.astype(np.float32), rgb, executor)
     if valid is not None:
         chosen *= valid
-    parts, sources = component_kernels.connect(chosen)
+    parts, sources, _ = Pieces.of(chosen)
     del chosen
-    areas = component_kernels.outline(parts, len(sources) - 1)[0][:, 0]
-    pairs = component_kernels.borders(parts, np.ones(len(sources), np.uint8))
-    hosts = _absorb_specks(pairs, areas, sources, colours)
-    is_kept = hosts == np.arange(len(hosts))
-    numbers = (is_kept.cumsum(dtype=np.int32) - 1)[hosts]
-    executor.split(lambda rows: region_resize.renumber(parts[rows], numbers), len(parts), 64)
-    totals = np.bincount(numbers, areas).astype(np.int64)
-    return Placed(parts, sources[is_kept][1:] - 1, totals[1:], _distinct(numbers[pairs] - 1))
+    graph, numbers = absorb_small(_graph_of(parts, sources, colours))
+    ends = distinct(parts.renumbered(numbers).borders())
+    ends = ends[(ends[:, 0] > 0) & (ends[:, 0] < ends[:, 1])]
+    return Placed(parts.paint(numbers, executor), graph.classes[1:] - 1, graph.sizes[1:], ends - 1)
 
 
 def _enlarge(
@@ -126,21 +128,11 @@ def _colours(superpixels: Superpixels, small: Rgb) -> NDArray[np.float64]:
     return means
 
 
-def _absorb_specks(
-    pairs: NDArray[np.int32],
-    areas: NDArray[np.int64],
-    sources: NDArray[np.int32],
-    colours: NDArray[np.float64],
-) -> NDArray[np.int32]:
-    """The part that each ends in: those under half a superpixel join a like neighbour."""
-    least = int(areas[1:].sum()) // (2 * MAX_SUPERPIXELS)
-    hosts: NDArray[np.int32] = component_kernels.absorb(
-        pairs, areas.copy(), colours[sources] * areas[:, None], least
-    )
-    return hosts
-
-
-def _distinct(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
-    one, other = pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0).T
-    keys = np.unique(np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other))
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)
+def _graph_of(parts: Runs, sources: NDArray[np.int32], colours: NDArray[np.float64]) -> RegionGraph:
+    """The parts in their superpixels' colours. Those under half a superpixel are too small."""
+    areas = np.bincount(parts.values, np.diff(parts.starts)).astype(np.int64)
+    pixels, levels = int(areas[1:].sum()), np.rint(colours * _STEPS).astype(np.int64)
+    info = SampleInfo(levels.dtype, 3, None, pixels, 0, 255 * _STEPS)
+    totals = np.column_stack([areas, levels[sources] * areas[:, None]])
+    criteria = Criteria(info, "rgb", pixels // (2 * MAX_SUPERPIXELS))
+    return replace(RegionGraph.of(totals, parts.borders(), criteria), classes=sources)

@@ -1,0 +1,61 @@
+"""Regions with their places: a graph, and which of its rows each pixel is in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.blocks import Raster, Spool, map_blocks
+from meanseg.image import ArrayImage, Labels, Window
+from meanseg.kernels.spatial.runs import add_places
+from meanseg.measure.table import SegmentTable
+from meanseg.measure.totals import Rows
+from meanseg.parallel import Executor
+from meanseg.spatial.graph import Criteria, RegionGraph
+from meanseg.spatial.runs import Runs
+
+
+@dataclass(frozen=True)
+class RegionMap:
+    """The regions of an image of any size. Only their graph need be in memory."""
+
+    graph: RegionGraph
+    runs: Spool[Runs]
+    """For each block."""
+    windows: list[Window]
+    extent: tuple[int, ...]
+
+    @classmethod
+    def of(cls, regions: NDArray[np.int32], image: ArrayImage, criteria: Criteria) -> RegionMap:
+        """For H x W numbers from 1, of which none is unused."""
+        runs = Runs.of(regions)
+        graph = RegionGraph.of_runs(runs, image, criteria, np.arange(runs.values.max() + 1))
+        return cls(graph, Spool(1, [runs]), image.windows, image.shape)
+
+    def paint(self, labels: Labels, executor: Executor) -> Raster:
+        """The picture of a label for each region."""
+        blocks = {window: i for i, window in enumerate(self.windows)}
+
+        def on_block(window: Window, executor: Executor) -> tuple[NDArray[Any], None]:
+            return self.runs[blocks[window]].paint(labels, executor), None
+
+        return map_blocks(on_block, self.windows, replace(executor, cluster=None))[0]
+
+    def outline(self, labels: NDArray[np.integer[Any]]) -> tuple[Rows, Rows]:
+        """For labels from 0, given one for each region: the sums of 1, x, y (and z), and boxes."""
+        count, axes = int(labels.max()) + 1, len(self.extent)
+        moments, boxes = np.zeros((count, 1 + axes), np.int64), np.zeros((count, 2, axes), np.int64)
+        boxes[:, 0], numbers = max(self.extent), labels.astype(np.int32)
+        for i, window in enumerate(self.windows):
+            runs, (z, y) = self.runs[i].renumbered(numbers), divmod(window.top, self.extent[-2])
+            origin = np.array([window.left, y, z][:axes], np.int64)
+            add_places(runs.starts, runs.values, window.width, origin, moments, boxes)
+        return moments, boxes.reshape(count, -1)
+
+    def located(self, segments: SegmentTable, labels: Labels) -> SegmentTable:
+        """Segments that are `RegionGraph.ranked`, with their centroids and boxes."""
+        moments, boxes = (table[1:] for table in self.outline(labels))
+        return segments.with_columns(centroid=moments[:, 1:] / moments[:, :1], bbox=boxes)

@@ -1,0 +1,105 @@
+"""Label pictures as runs, so that work on regions follows their outlines and not their areas."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial import runs as kernels
+from meanseg.kernels.spatial.graph import components
+from meanseg.measure.totals import Groups, Rows, label_totals
+from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import Samples
+
+Edges = NDArray[np.int32]
+"""m x 2 regions that touch."""
+Walls = NDArray[np.uint8]
+"""H x W bits that part a pixel from its left neighbour (1) and from the one above (2)."""
+
+_RUNS_PER_THREAD = 2**14
+
+
+class Runs(NamedTuple):
+    """Stretches of one value in the rows of a picture. The value 0 takes no part."""
+
+    shape: tuple[int, int]
+    starts: NDArray[np.int64]
+    """Each run's first pixel in scan order, and then the number of pixels."""
+    values: Groups
+
+    @classmethod
+    def of(cls, labels: NDArray[Any], walls: Walls | None = None) -> Runs:
+        return cls((labels.shape[0], labels.shape[1]), *kernels.encode(labels, walls))
+
+    def renumbered(self, numbers: NDArray[Any]) -> Runs:
+        return self._replace(values=numbers.astype(np.int32, copy=False).take(self.values))
+
+    def paint(self, table: NDArray[Any], executor: Executor) -> NDArray[Any]:
+        """The picture of `table[value]`."""
+        picture, labels = np.empty(self.shape, table.dtype), table.take(self.values)
+
+        def fill(span: slice) -> None:
+            kernels.decode(self.starts[span.start :], labels[span], picture.reshape(-1))
+
+        executor.split(fill, len(labels), _RUNS_PER_THREAD)
+        return picture
+
+    def at(self, pixels: NDArray[np.int64]) -> Groups:
+        """The values of some pixels, which are numbered in scan order."""
+        return self.values[np.searchsorted(self.starts, pixels, "right") - 1]
+
+    def borders(self) -> Edges:
+        """The values that touch. Pairs repeat, and some hold a 0."""
+        width = self.shape[1]
+        beside = np.column_stack([self.values[:-1], self.values[1:]])
+        beside[np.searchsorted(self.starts, np.arange(width, self.starts[-1], width)) - 1] = 0
+        return np.concatenate([beside, self.contacts(self, width)])
+
+    def contacts(self, other: Runs, shift: int = 0) -> Edges:
+        """The unlike values that meet when this picture is laid on another."""
+        edges: Edges = kernels.contacts(self.starts, self.values, other.starts, other.values, shift)
+        return edges
+
+    def totals(self, image: ArrayImage, info: SampleInfo, count: int) -> Rows:
+        """The totals of values 0 to `count` in an image of this shape."""
+        if image.dtype not in (np.uint8, np.uint16):
+            values = self.paint(np.arange(count + 1, dtype=np.int32), Executor())
+            taking_part = values.reshape(-1) if image.valid is None else values[image.valid]
+            return label_totals(taking_part, Samples.of(image), info, count)
+        totals = np.zeros((count + 1, info.columns), np.int64)
+        samples = image.pixels.reshape(-1, image.channels)
+        kernels.add_samples(self.starts, self.values, samples, totals)
+        totals[0] = 0
+        return totals
+
+
+class Pieces(NamedTuple):
+    """The 4-connected pieces of equal label in a picture, numbered from 1 in scan order."""
+
+    runs: Runs
+    labels: Groups
+    """The label of each piece, after a 0."""
+    firsts: NDArray[np.int64]
+    """The first pixel of each piece, after a 0."""
+
+    @classmethod
+    def of(cls, labels: NDArray[Any], walls: Walls | None = None) -> Pieces:
+        runs, flat = Runs.of(labels, walls), None if walls is None else walls.reshape(-1)
+        links = kernels.links(runs.starts, runs.values, runs.shape[1], flat)
+        roots = components(links, len(runs.values))
+        heads = np.flatnonzero((roots == np.arange(len(roots), dtype=np.int32)) & (runs.values > 0))
+        numbers = np.zeros(len(roots), np.int32)
+        numbers[heads] = np.arange(1, len(heads) + 1)
+        own, firsts = np.insert(runs.values[heads], 0, 0), np.insert(runs.starts[heads], 0, 0)
+        return cls(runs._replace(values=numbers.take(roots)), own, firsts)
+
+
+def connect(labels: NDArray[Any]) -> tuple[NDArray[np.int32], Groups]:
+    """The H x W numbers of a picture's `Pieces`, and the label of each."""
+    pieces = Pieces.of(np.ascontiguousarray(labels))
+    numbers = np.arange(len(pieces.labels), dtype=np.int32)
+    return pieces.runs.paint(numbers, Executor()), pieces.labels
