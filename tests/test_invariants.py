@@ -1,10 +1,19 @@
 """What holds for every method."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor as Pool
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from unittest import mock
+
 import numpy as np
 import pytest
-from hypothesis import given
+import tifffile
+from hypothesis import HealthCheck, assume, given, reject, settings
 from hypothesis import strategies as st
 from oracles import same_partition
+from random_runs import extreme_options, random_options, random_picture
 
 import meanseg
 from meanseg import samples
@@ -65,13 +74,35 @@ def test_turning_a_picture_turns_its_labels(algo, space, small):
         assert (meanseg.segment(turn(small), algo, space=space).labels == turn(labels)).all()
 
 
-@pytest.mark.parametrize("algo", METHODS)
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_threads_change_nothing(algo, dtype, small, monkeypatch):
+@pytest.fixture
+def threads_used(algo, monkeypatch):
+    """Makes little work worth a thread, and counts the jobs that the method itself hands out."""
     monkeypatch.setattr(samples, "THREAD_VALUES", 30)
     monkeypatch.setattr(samples, "CHUNK_VALUES", 900)
-    image = small if dtype == np.uint8 else np.sqrt(small, dtype=dtype)
+    monkeypatch.setattr("meanseg.clustering.grid._CELLS_AT_A_TIME", 5)
+    monkeypatch.setattr("meanseg.clustering.ball._GROUP", 64)
+    monkeypatch.setattr("meanseg.spatial.joint._SAMPLES_PER_JOB", 2**18)
+    stage = "cluster" if algo in COLOUR else "partition"
+    original, jobs = getattr(method_class(algo), stage), []
+
+    def counted(*arguments, **options):
+        spy = mock.patch.object(Pool, "submit", autospec=True, side_effect=Pool.submit)
+        with spy as submit:
+            found = original(*arguments, **options)
+        jobs.append(submit.call_count)
+        return found
+
+    monkeypatch.setattr(method_class(algo), stage, counted)
+    return jobs
+
+
+@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_threads_change_nothing(algo, dtype, photo, small, threads_used):
+    image = small if algo in COLOUR or algo == "joint" else photo  # Only that is large for regions.
+    image = image if dtype == np.uint8 else np.sqrt(image, dtype=dtype)
     one, many = (meanseg.segment(image, algo, threads=threads) for threads in (1, 5))
+    assert max(threads_used) > 2 or algo == "pams"  # Each of its climbs depends on those before.
     assert (one.labels == many.labels).all()
     assert list(one.segments) == list(many.segments)
 
@@ -99,9 +130,32 @@ def test_deeper_copies_give_the_same_labels(algo, small):
 
 
 @pytest.mark.parametrize("algo", METHODS)
-def test_the_parameters_repeat_the_run(algo, small):
-    first = meanseg.segment(small, algo)
-    assert (meanseg.segment(small, algo, **first.parameters).labels == first.labels).all()
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(seed=st.integers(0, 2**32))
+def test_a_records_parameters_repeat_the_run(algo, seed, photo, here):
+    random = Random(seed)
+    options = random_options(algo, random)
+    tifffile.imwrite("a.tif", random_picture(photo, random), photometric="rgb")
+    try:
+        (first,) = meanseg.segment_files("a.tif", algo, output="one", save="npy", **options)
+    except meanseg.UsageError:
+        reject()  # Options that contradict each other.
+    assume(not first.error or "unexpected" in first.error)
+    stored = json.loads(Path("one/a.json").read_text())["parameters"]
+    (second,) = meanseg.segment_files("a.tif", algo, output="two", save="npy", **stored)
+    assert (first.error, second.error) == (None, None)
+    assert second.record["parameters"] == first.record["parameters"]
+    assert np.array_equal(np.load("one/a.labels.npy"), np.load("two/a.labels.npy")), options
+
+
+@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_extreme_options_give_labels_or_a_clear_error(algo, photo):
+    for options in extreme_options(algo):
+        with suppress(meanseg.MeansegError):
+            result = meanseg.segment(photo[::40, ::40], algo, threads=1, **options)
+            assert result.labels.min() == 1
+            json.dumps(result.parameters, allow_nan=False)
 
 
 @pytest.mark.parametrize("algo", COLOUR)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -31,7 +32,7 @@ class BlurringMeanShift(BallMethod):
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Move all points to their windows' means until a step moves less than the tolerance."""
         window = Ball.around(points, self)
-        tol = window.length(float(self.tol))
+        tol = window.length(float(self.tol)) or math.ulp(0)  # No step is shorter than 0.
         cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
         trails = ball_trails.Trails(*cloud.points.shape)
         reached = cloud.rows()

@@ -1,0 +1,56 @@
+"""Options and pictures at random. Options come from what each method declares."""
+
+import sys
+
+import numpy as np
+
+from meanseg.methods import method_class
+from meanseg.options import Choice, Switch
+
+
+def usual_value(constraint, random):
+    """A value such as a user would give."""
+    if isinstance(constraint, Choice):
+        return random.choice(constraint.names)
+    if isinstance(constraint, Switch):
+        return random.choice([False, True])
+    if constraint.auto and random.random() < 0.2:
+        return "auto"
+    low, high = constraint.low, min(constraint.high, constraint.low + 60)
+    value = low + (high - low) * random.uniform(0.1, 1) ** 2
+    return round(value) if constraint.whole else value
+
+
+def extreme_values(constraint):
+    """The ends of what an option accepts."""
+    if isinstance(constraint, Choice | Switch):
+        return []
+    if constraint.whole:
+        return [constraint.low, min(constraint.high, sys.maxsize)]
+    ends = [constraint.low, 5e-324, 1e-160, 1e-9, 1e160, constraint.high, sys.float_info.max]
+    return [
+        end for end in ends if constraint.low <= end <= min(constraint.high, sys.float_info.max)
+    ]
+
+
+def random_options(algo, random, extreme=0.0):
+    """About a third of a method's options, of which the share `extreme` lie at an end."""
+    options = {}
+    for name, constraint in method_class(algo).options().items():
+        if random.random() < 0.35:
+            ends = extreme_values(constraint) if random.random() < extreme else []
+            options[name] = random.choice(ends) if ends else usual_value(constraint, random)
+    return options
+
+
+def extreme_options(algo):
+    """Each option at each of its ends, alone."""
+    options = method_class(algo).options()
+    return [{name: end} for name in options for end in extreme_values(options[name])]
+
+
+def random_picture(photo, random):
+    """A small crop in bytes, 16 bits or floats."""
+    top, left = random.randrange(200), random.randrange(300)
+    crop = photo[top::7, left::7][:20, :24]
+    return crop * random.choice([np.uint8(1), np.uint16(200), np.float32(1 / 255), np.float32(9)])
