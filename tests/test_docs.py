@@ -10,7 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import rasterio
 from commands import MEANSEG
 from PIL import Image
 
@@ -35,12 +37,20 @@ def link_two_of_each(data):
                 (copy / path.name).symlink_to(path.absolute())
 
 
+def save_scene(pixels):
+    """A photo as a map with pixels of 10 m."""
+    height, width, count = pixels.shape
+    place = "EPSG:32633", rasterio.Affine(10, 0, 3e5, 0, -10, 6e6)
+    with rasterio.open("scene.tif", "w", "GTiff", width, height, count, *place, "uint8") as file:
+        file.write(pixels.transpose(2, 0, 1))
+
+
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
 def test_an_example_runs(language, code, here, samples, request):
     shutil.copytree(samples, "sample_images")
     shutil.copytree(samples, "photos", ignore=shutil.ignore_patterns("[ar]*"))
     shutil.copy(samples / "photo.jpg", here)
-    Image.open("photo.jpg").save("scene.tif")
+    save_scene(np.asarray(Image.open("photo.jpg")))
     if re.search("bsds500|leeds|voc", code):
         link_two_of_each(request.getfixturevalue("data"))
     line = (

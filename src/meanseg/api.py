@@ -61,6 +61,8 @@ def segment(
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
+    pixel_size: float | str | tuple[float, ...] | None = None,
+    measure: bool = False,
     palette: GivenPalette | None = None,
     stream: bool = False,
     threads: int | None = None,
@@ -89,6 +91,11 @@ def segment(
         A larger image is refused, unless it is streamed.
     page : int, optional
         Which page of a stack, from 1.
+    pixel_size : float, tuple of float or str, optional
+        Replaces the file's own: ``"30m"``, ``"0.325um"``, or width by height by depth, as in
+        ``"0.5x0.5x2um"``. Plain numbers are metres on a map, and else micrometres.
+    measure : bool, default False
+        Add each segment's `std`, `perimeter`, and the axes and orientation of its ellipse.
     palette : Palette, path or sequence of colours, optional
         Label with these classes, and find none. Colours are ``"#rrggbb"``, CSS names or RGB
         triples, and each takes the pixels that are nearest to it in `space`.
@@ -162,7 +169,7 @@ def segment(
     (2, [201.0])
     """
     executor = Executor.of(threads, progress)
-    reading = ReadOptions(mask, bands, range, background, max_pixels)
+    reading = ReadOptions(mask, bands, range, background, max_pixels, pixel_size)
     method: Method | ColourModel
     if palette is None:
         method = create_method(algo, **options)
@@ -170,11 +177,15 @@ def segment(
         from meanseg.palettes import prepare
 
         method, reading = prepare(palette, reading, algo, dict(options))
-    if stream:
-        return pipeline.segment(_open_page(image, reading, page, method), method, executor)
-    loaded = read_image(image, reading, page=page)
+    loaded = (
+        _open_page(image, reading, page, method)
+        if stream
+        else read_image(image, reading, page=page)
+    )
     result = pipeline.segment(loaded, method, executor)
-    return result if is_path(image) else replace(result, image=loaded.detached(executor))
+    if isinstance(loaded, ArrayImage) and not is_path(image):
+        result = replace(result, image=loaded.detached(executor))
+    return result.measured(executor) if measure else result
 
 
 def _open_page(

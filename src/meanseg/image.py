@@ -79,6 +79,8 @@ class Calibration:
     """Metres for a map, and micrometres for a micrograph."""
     depth: float | None = None
     """The distance between the slices of a stack."""
+    follows_map: bool = False
+    """Whether it comes from the georeference, which then gives the size of every pixel."""
 
 
 @dataclass(frozen=True)

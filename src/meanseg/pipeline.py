@@ -35,6 +35,10 @@ from meanseg.spatial.seams import Labelled, find_regions
 
 def segment(image: Image, method: Method | ColourModel, executor: Executor) -> Result:
     """Segment an image with any method, or with the classes of a palette."""
+    return _label(image, method, executor).with_area(executor)
+
+
+def _label(image: Image, method: Method | ColourModel, executor: Executor) -> Result:
     source = samples_of(image, executor)
     info = SampleInfo.of_image(image, source)
     if isinstance(method, SpatialMethod):

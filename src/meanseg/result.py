@@ -137,4 +137,23 @@ class Result:
             raise UsageError(f"{self.method.name} builds no tree to cut: use `algo='regions'`")
         method = self.method.checked(**{**self.method.parameters, "detail": detail, "k": k})
         labels, segments = self.tree.cut(method, Executor())
-        return replace(self, labels=labels, segments=segments, method=method)
+        result = replace(self, labels=labels, segments=segments, method=method).with_area(
+            Executor()
+        )
+        return result.measured(Executor()) if "std" in self.segments.columns else result
+
+    def with_area(self, executor: Executor) -> Result:
+        """The result with each segment's `area`, if the image is calibrated."""
+        if not self.image.metadata.calibration:
+            return self
+        from meanseg.measure.properties import areas
+
+        area = areas(self.segments, self.labels, self.image, executor)
+        return replace(self, segments=self.segments.with_columns(area=area))
+
+    def measured(self, executor: Executor) -> Result:
+        """The result with the columns that `measure` adds."""
+        from meanseg.measure.properties import region_properties
+
+        columns = region_properties(self.segments, self.labels, self.image, executor)
+        return replace(self, segments=self.segments.with_columns(**columns))

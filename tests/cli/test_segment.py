@@ -107,7 +107,8 @@ def test_every_kind_of_output(save):
     mean = np.asarray(Image.open("out/a.mean.png").convert("RGBA"))
     assert (mean[0, 0, 3], mean[0, 1:].tolist()) == (0, rgba[0, 1:].tolist())
     features = json.loads(Path("out/a.geojson").read_text())["features"]
-    assert [feature["properties"] for feature in features] == record["segments"]
+    for feature, segment in zip(features, record["segments"], strict=True):
+        assert feature["properties"].items() > segment.items()
 
 
 def test_georeferenced_labels(here, photo):

@@ -15,10 +15,10 @@ from rasterio.crs import CRS
 
 from meanseg.errors import InputError
 from meanseg.image import Calibration, Window
-from meanseg.io.georeference import pixel_areas
 from meanseg.io.options import ReadOptions, looks_like_image
 from meanseg.io.read import read_image
 from meanseg.io.tiles import open_tiled
+from meanseg.measure.ground import pixel_areas
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -75,7 +75,7 @@ def test_samples_and_place_are_those_of_gdal(tmp_path, count, driver, profile):
     with rasterio.open(path) as file:
         assert_array_equal(picture.pixels, np.moveaxis(file.read(), 0, 2))
     assert picture.metadata.georeference.transform == UTM["transform"][:6]
-    assert picture.metadata.calibration == Calibration(10, 10, "m")
+    assert picture.metadata.calibration == Calibration(10, 10, "m", follows_map=True)
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -9,11 +9,13 @@ from numpy.testing import assert_array_equal
 from rasterio import Affine, features, warp
 from rasterio.crs import CRS
 
-from meanseg.errors import InputError, UsageError
-from meanseg.image import ControlPoint, Georeference
-from meanseg.io import geojson
-from meanseg.io.polygons import trace
+from meanseg.blocks import TiledArray, compress
+from meanseg.errors import InputError, OutputError
+from meanseg.image import ControlPoint, Georeference, Window
+from meanseg.io import outlines
+from meanseg.io.geojson import write_geojson
 from meanseg.io.read import read_image
+from meanseg.measure.table import SegmentTable
 
 Y, X = np.mgrid[:40, :60]
 RINGS = (np.hypot(Y - 19.5, X - 29.5) // 7 + 1).astype(np.uint8)
@@ -25,13 +27,25 @@ def place(crs, transform):
     return Georeference(crs and CRS.from_user_input(crs).to_wkt(), transform[:6])
 
 
+def table_of(labels):
+    present, pixels = np.unique(labels[labels > 0], return_counts=True)
+    black = np.zeros((len(present), 3), np.uint8)
+    return SegmentTable.of(present, pixels, black, black / 1)
+
+
+def traced(labels, **options):
+    batches = outlines.trace(labels, table_of(np.asarray(labels)), **options)
+    return [
+        pair for each in batches for pair in zip(each.labels, each.multipolygons(), strict=True)
+    ]
+
+
 @pytest.fixture
 def written(tmp_path):
     def write(labels, georeference=None):
-        rows = [{"label": label, "name": "é"} for label in np.unique(labels).tolist()]
-        geojson.write_geojson(tmp_path / "a.geojson", labels, rows, georeference)
+        write_geojson(tmp_path / "a.geojson", labels, table_of(labels), georeference)
         found = json.loads((tmp_path / "a.geojson").read_text())["features"]
-        assert [f["properties"] for f in found] == [row for row in rows if row["label"]]
+        assert [f["properties"]["label"] for f in found] == np.unique(labels[labels > 0]).tolist()
         polygons = {f["id"]: shapely.geometry.shape(f["geometry"]) for f in found}
         for polygon in polygons.values():
             assert polygon.is_valid and polygon.geom_type.endswith("Polygon")
@@ -57,13 +71,39 @@ def assert_lie_on_their_pixels(polygons, labels, crs, transform):
 @pytest.mark.parametrize("step", [0, 3])
 def test_outlines_are_those_of_gdal(seed, step):
     random = np.random.default_rng(seed)
-    labels = random.choice(np.uint8([0, 1, 1, 1, 1, 2]), random.integers(1, 20, 2))
-    outlines = trace(labels, step)
-    assert_array_equal(outlines.labels, np.unique(labels[labels > 0]))
-    for label, polygon in zip(outlines.labels, outlines.polygons(), strict=True):
+    labels = random.choice(np.uint8([0, 1, 1, 1, 1, 2, 3]), random.integers(1, 20, 2))
+    found = dict(traced(labels, step=step, batch=1 + seed**2))
+    assert list(found) == np.unique(labels[labels > 0]).tolist()
+    assert shapely.coverage_is_valid(list(found.values()))
+    for label, polygon in found.items():
         parts = [shapely.geometry.shape(s) for s, _ in features.shapes(labels, labels == label)]
         assert polygon.is_valid and polygon.equals(shapely.union_all(shapely.make_valid(parts)))
         assert shapely.get_num_geometries(polygon) == len(parts)
+
+
+@pytest.mark.parametrize("height", [511, 512, 513])
+def test_streamed_outlines_have_no_seams(monkeypatch, height):
+    coarse = np.random.default_rng(0).integers(400, size=(129, 30), dtype=np.uint16)
+    coarse = (coarse % 3 + np.arange(129, dtype=np.uint16)[:, None] // 4 * 2) * (coarse > 9)
+    labels = coarse.repeat(4, axis=0).repeat(9, axis=1)[:height]
+    whole = dict(traced(labels, step=32))
+    monkeypatch.setattr(outlines, "RUNS_HELD", 10)
+    tiled = TiledArray(
+        labels.shape, labels.dtype, [(Window(0, 0, *labels.shape), compress(labels))]
+    )
+    assert len(list(outlines.trace(tiled, table_of(labels)))) > 1
+    streamed = traced(tiled, step=32)
+    assert len(streamed) == len(whole)
+    for label, polygon in streamed:
+        assert polygon.is_valid and polygon.area == np.count_nonzero(labels == label)
+        assert polygon.wkb == whole[label].wkb
+
+
+def test_outlines_too_large_for_memory_are_refused(monkeypatch):
+    monkeypatch.setattr(outlines, "RUNS_HELD", 100)
+    monkeypatch.setattr(outlines, "MAX_OPEN_RUNS", 1000)
+    with pytest.raises(OutputError, match="`connected`"):
+        traced(np.tile(NOISE, (9, 1)))
 
 
 @pytest.mark.parametrize("georeference", [None, place(None, Affine(10, 0, 500, 0, -10, 900))])
@@ -110,16 +150,10 @@ def test_control_points_on_a_line_are_an_error(written):
 
 @pytest.mark.parametrize("name", ["world-0-360", "polar", "control-points-at-180"])
 def test_public_maps(data, written, name):
-    from meanseg.io.georeference import affine_of
+    from meanseg.measure.ground import affine_of
 
     image = read_image(data / f"faults/{name}.tif")
     labels, georeference = image.pixels[..., 0] // 40 + 1, image.metadata.georeference
     transform = Affine(*affine_of(georeference).ravel())
     assert name != "control-points-at-180" or abs(transform.a) * 64 < 3
     assert_lie_on_their_pixels(written(labels, georeference), labels, georeference.crs, transform)
-
-
-def test_the_missing_extra_is_named(monkeypatch, written):
-    monkeypatch.setattr(geojson, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"pip install .*\[geo\]"):
-        written(RINGS)

@@ -6,12 +6,10 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from meanseg.batch.request import Report
-from meanseg.io.files import writing
-from meanseg.io.table import write_csv
-from meanseg.measure.table import SegmentTable
+from meanseg.io.files import replacing, writing
+from meanseg.io.segments_csv import csv_line, csv_rows
 
 
 def tabulated(reports: Iterable[Report], path: Path) -> Iterator[Report]:
@@ -35,15 +33,8 @@ def tabulated(reports: Iterable[Report], path: Path) -> Iterator[Report]:
         if count:  # With no picture done, an earlier table is worth more than a bare header.
             waiting.seek(0)
             names = [part for parts in widest.values() for part in parts]
-            rows = (row for _ in range(count) for row in _rows(names, *pickle.load(waiting)))
-            write_csv(path, ["source", "page", *names], rows)
-
-
-def _rows(
-    names: list[str], source: str, page: int | None, segments: SegmentTable
-) -> Iterator[tuple[Any, ...]]:
-    for chunk in segments.chunks():
-        columns = segments.scalars(chunk)
-        blank = [None] * len(columns["label"])
-        for row in zip(*(columns.get(name, blank) for name in names), strict=True):
-            yield source, page, *row
+            with replacing(path) as draft, draft.open("wb") as file:
+                file.write(csv_line(["source", "page", *names]))
+                for _ in range(count):
+                    source, page, segments = pickle.load(waiting)
+                    file.writelines(csv_rows(segments, names, (source, page)))

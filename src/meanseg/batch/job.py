@@ -12,15 +12,13 @@ from meanseg.batch import manifest
 from meanseg.batch.naming import page_base
 from meanseg.batch.request import Report, Request, Task
 from meanseg.batch.result_files import ResultFiles, lock_result
-from meanseg.errors import MeansegError, NoValidPixel, OutputError
+from meanseg.errors import MeansegError, NoValidPixel
 from meanseg.image import Image
 from meanseg.io.outputs import writers
 from meanseg.io.read import read_pages
+from meanseg.io.record import MAX_SEGMENTS
 from meanseg.parallel import Executor
 from meanseg.result import Result
-
-MAX_SEGMENTS = 4_000_000
-"""Each takes about a kilobyte of memory when its record is read."""
 
 
 def cause_of(error: Exception) -> str:
@@ -89,9 +87,14 @@ class _Job:
             except NoValidPixel as error:  # A streamed page only turns out blank once it is read.
                 cause = f"no valid pixel on page {page}" if page else str(error)
                 return Report(self.task.source, cause)
+            if request.measure:
+                result = result.measured(self.executor)
             record = self._record(result, time.perf_counter() - start)
             self.executor.progress(1)
             outputs = writers(result, request.save, self.executor)
+            if len(result.segments) > MAX_SEGMENTS:
+                outputs |= writers(result, ("table",), self.executor)
+                record["table"] = f"{files.base.name}.segments.csv"
             record = files.replace(outputs, record, result.segments)
             return Report(self.task.source, None, record, result.segments, files.base.parent)
 
@@ -105,14 +108,11 @@ class _Job:
         return Report(self.task.source, None, *stored, base.parent, True) if stored else None
 
     def _record(self, result: Result, seconds: float) -> dict[str, Any]:
-        if len(result.segments) > MAX_SEGMENTS:
-            raise OutputError(
-                f"{len(result.segments):,} segments are too many for a record, which lists up to "
-                f"{MAX_SEGMENTS:,}: absorb the small ones with `min_size`"
-            )
         reading, image = self.task.reading, result.image
         mask = reading.mask and manifest.locate(reading.mask, self.task.base.parent)
         how = {"bands": reading.bands, "mask": mask, "background": reading.background}
+        how |= {"pixel_size": reading.pixel_size, "measure": self.request.measure}
+        size = image.metadata.calibration
         record = {
             "source": self.task.source,
             "page": image.metadata.page,
@@ -121,6 +121,8 @@ class _Job:
             "bands": list(image.metadata.bands),
             "band_names": list(image.metadata.band_names) or None,
             "alpha_band": image.metadata.alpha_band,
+            "unit": size and size.unit,
+            "pixel_size": size and [side for side in (size.width, size.height, size.depth) if side],
             "algo": result.method.name,
             "space": result.method.space,
             "parameters": {**result.parameters, **how},
@@ -128,6 +130,7 @@ class _Job:
             "iterations": result.iterations,
             "converged": result.converged,
             "seconds": round(seconds, 6),
+            "segment_count": len(result.segments),
         }
         if self.task.truth:
             from meanseg.evaluation.scores import score_file

@@ -24,10 +24,12 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from meanseg.errors import OutputError
+from meanseg.io.record import pop_segments
 from meanseg.measure.table import Segment, SegmentTable
 
 RESULT_FILE = re.compile(
-    r"([^/]+)\.(?:(?:labels|mean|overlay|mask\d+)\.(?:png|tif|npy)|geojson|json)", re.DOTALL
+    r"([^/]+)\.(?:(?:labels|mean|overlay|mask\d+)\.(?:png|tif|npy)|segments\.csv|geojson|gpkg|json)",
+    re.DOTALL,
 )
 _RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)
 _LARGEST_HASHED = 2**28
@@ -146,7 +148,7 @@ def finished(base: Path, origin: Origin) -> tuple[dict[str, Any], SegmentTable] 
     """The record and segments of the result `base`, if it is whole and was made from just this."""
     with suppress(Exception):  # Damage of any kind.
         record = json.loads(record_path(base).read_bytes())
-        segments = SegmentTable.from_rows(record.pop("segments"))
+        segments = pop_segments(record, base.parent)
         sizes = record["origin"]["sizes"]
         files = map(base.with_name, record["files"])
         if (

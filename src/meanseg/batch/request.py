@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from meanseg.batch.inputs import check_exists
 from meanseg.batch.naming import DEFAULT_FOLDER, PALETTE
 from meanseg.batch.result_files import InputFiles
 from meanseg.clustering.model import ColourModel
-from meanseg.errors import InputError, NotStreamable, UsageError
+from meanseg.errors import InputError, NotStreamable, UsageError, needs_extra
 from meanseg.io.options import SAVE_KINDS, ReadOptions
 from meanseg.io.outputs import STREAMED_KINDS
 from meanseg.measure.table import SegmentTable
@@ -29,6 +30,7 @@ class Request:
     save: tuple[str, ...] = ("labels", "mean")
     csv: Path | None = None
     truth: Path | None = None
+    measure: bool = False
     shared: bool = False
     stream: bool = False
     force: bool = False
@@ -122,10 +124,9 @@ def _kinds(given: Any) -> tuple[str, ...]:
     if unknown := asked.difference(SAVE_KINDS):
         choices = ", ".join(SAVE_KINDS)
         raise UsageError(f"`save` cannot write {min(unknown)!r}: choose among {choices}")
-    if "geojson" in asked:
-        from meanseg.io.geojson import require_shapely
-
-        require_shapely()
+    for kind, library in (("geojson", "shapely"), ("gpkg", "pyogrio")):
+        if kind in asked and not find_spec(library):
+            raise UsageError(needs_extra(f"`save={kind!r}`", "geo"))
     return tuple(kind for kind in SAVE_KINDS if kind in asked)
 
 
@@ -157,7 +158,7 @@ class Task:
         return manifest.Origin(
             manifest.locate(self.path, self.base.parent),
             manifest.version_of(self.path),
-            manifest.digest([asked, files]),
+            manifest.digest([asked, request.measure, files]),
         )
 
 

@@ -32,6 +32,11 @@ Save = Annotated[
         autocompletion=options.choices(SAVE_KINDS),
     ),
 ]
+MEASURING = options.group(
+    "Measuring",
+    measure=(bool, None, "Add std by band, perimeter, and the ellipse's axes and orientation."),
+    pixel_size=(str, "SIZE", "For real areas, if the file lacks it: 30m, 0.325um or 0.5x0.5x2um."),
+)
 BATCH = options.group(
     "Batch",
     csv=(Path, "FILE", "Write a row for each segment of the batch."),
@@ -49,7 +54,7 @@ BATCH = options.group(
 )
 
 
-@options.command(method=options.METHOD, reading=options.READING, batch=BATCH)
+@options.command(method=options.METHOD, reading=options.READING, batch=BATCH | MEASURING)
 def segment(
     inputs: options.Inputs,
     *,

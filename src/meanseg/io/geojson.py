@@ -2,56 +2,76 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from pathlib import Path
 
-from meanseg.errors import UsageError, needs_extra
+import numpy as np
+import shapely
 
-if TYPE_CHECKING:
-    from pathlib import Path
+from meanseg.blocks import Raster
+from meanseg.image import Georeference
+from meanseg.io.columns import fill, json_cells, json_template, json_text
+from meanseg.io.outlines import Outlines, trace
+from meanseg.measure.table import SegmentTable
 
-    from numpy.typing import NDArray
-
-    from meanseg.image import Georeference
-
-
-def require_shapely() -> None:
-    """Refuse if the geo extra is missing. It imports nothing, so call it before any work."""
-    if find_spec("shapely") is None:
-        raise UsageError(needs_extra("`save='geojson'`", "geo"))
+_RUNS_AT_A_TIME = 20_000
 
 
 def write_geojson(
-    path: Path,
-    labels: NDArray[Any],
-    rows: Iterable[Mapping[str, Any]],
-    georeference: Georeference | None = None,
+    path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
 ) -> None:
-    """Write a feature for each row of properties whose `label` occurs in the H x W labels.
+    """Write a feature for each segment, with its fields both as in the record and as in the CSV.
 
     Coordinates are longitude and latitude, as RFC 7946 has them, if the georeference places the
     picture on Earth. Otherwise they are the x and y of pixel corners, from the top left.
     """
-    require_shapely()
-    import shapely
+    with path.open("wb") as file:
+        file.write(b'{"type":"FeatureCollection","features":[')
+        for index, (outlines, geometries) in enumerate(_traced(labels, segments, place)):
+            rows = segments.rows_of(outlines.labels)
+            columns = segments.fields(rows) | segments.scalars(rows)
+            feature = b',\n{"type":"Feature","id":%s,"properties":' + json_template(columns)
+            cells = [*map(json_cells, (outlines.labels, *columns.values())), geometries]
+            text = fill(feature + b',"geometry":%s}', cells)
+            file.write(text if index else text[1:])
+        file.write(b"\n]}\n")
 
-    from meanseg.io import polygons
 
-    found = georeference and polygons.in_degrees(labels, georeference)
-    if not found:
-        outlines = polygons.trace(labels)
-        found = outlines.labels, outlines.polygons()
-    texts = shapely.to_geojson(shapely.orient_polygons(found[1]))
-    geometries = dict(zip(found[0].tolist(), texts, strict=True))
-    encode = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
-    features = (
-        f'{{"type":"Feature","id":{label},"properties":{encode(row)},"geometry":{geometry}}}'
-        for row in rows
-        if (geometry := geometries.get(label := row["label"]))
+def _traced(
+    labels: Raster, segments: SegmentTable, place: Georeference | None
+) -> Iterator[tuple[Outlines, list[bytes]]]:
+    """Some outlines at a time, with the text of their geometries."""
+    projection = None
+    if place:
+        from meanseg.io.wgs84 import EDGE_PIXELS, Projection
+
+        projection = Projection.of(place)
+    step = EDGE_PIXELS if projection else 0
+    for outlines in trace(labels, segments, batch=_RUNS_AT_A_TIME, step=step):
+        if not projection:
+            yield outlines, _geometries(outlines)
+            continue
+        in_degrees, cut = projection.in_degrees(outlines)
+        texts = _geometries(in_degrees.oriented())
+        for index, polygon in cut.items():
+            texts[index] = shapely.to_geojson(shapely.orient_polygons(polygon)).encode()
+        yield outlines, texts
+
+
+def _geometries(outlines: Outlines) -> list[bytes]:
+    """Each label's Polygon or MultiPolygon. GEOS takes several times as long to write them.
+
+    All points become text at once, with a marker between two rings that says what ends there.
+    """
+    markers = np.tile([np.nan, 0], (len(outlines.ring_starts), 1))
+    markers[outlines.part_starts, 1] = 1
+    markers[outlines.part_starts[outlines.label_starts], 1] = 2
+    points = np.insert(outlines.points, outlines.ring_starts[1:-1], markers[1:-1], axis=0)
+    text = json_text(points)[1:-1].replace(b",[null,0.0],", b"],[")
+    texts = text.replace(b",[null,1.0],", b"]],[[").split(b",[null,2.0],")
+    forms = (
+        b'{"type":"Polygon","coordinates":[[%s]]}',
+        b'{"type":"MultiPolygon","coordinates":[[[%s]]]}',
     )
-    with path.open("w", encoding="utf-8") as file:
-        file.write(f'{{"type":"FeatureCollection","features":[\n{next(features, "")}')
-        file.writelines(f",\n{feature}" for feature in features)
-        file.write("\n]}\n")
+    has_parts = (np.diff(outlines.label_starts) > 1).tolist()
+    return [forms[several] % text for several, text in zip(has_parts, texts, strict=True)]

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError
-from meanseg.image import ArrayImage, Range
+from meanseg.image import ArrayImage, Calibration, Metadata, Range
 from meanseg.io import profiles
 from meanseg.io.formats.frame import Bands, Frame, upright
-from meanseg.io.options import ReadOptions
+from meanseg.io.options import ReadOptions, parse_pixel_size
 
 Valid = NDArray[np.bool_] | None
 
@@ -48,8 +48,19 @@ def normalise(frame: Frame, options: ReadOptions, page: int | None = None) -> Ar
         band_names=names if any(names) else (),
         alpha_band=None if alpha is None else alpha + 1,
         page=page,
+        calibration=_calibration(frame.metadata, options),
     )
     return ArrayImage(pixels, _tidy(valid), options.range or _declared_range(frame), metadata)
+
+
+def _calibration(metadata: Metadata, options: ReadOptions) -> Calibration | None:
+    """The given `pixel_size`, or else the file's own."""
+    if options.pixel_size is None:
+        return metadata.calibration
+    (width, *others), unit = parse_pixel_size(options.pixel_size)
+    height, depth = others[0] if others else width, others[1] if others[1:] else None
+    in_metres = unit == "m" if unit else metadata.georeference is not None
+    return Calibration(width, height, "m" if in_metres else "µm", depth)
 
 
 def visible(opacity: NDArray[Any], opaque: float) -> NDArray[np.bool_]:

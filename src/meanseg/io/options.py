@@ -6,6 +6,7 @@ import math
 import operator
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,12 @@ from meanseg.errors import UsageError
 StrPath = str | os.PathLike[str]
 
 MAX_PIXELS = 500_000_000
-SAVE_KINDS = ("labels", "mean", "overlay", "masks", "npy", "geojson")
+_LENGTHS = {
+    "": (1, ""),
+    **{"nm": (1e-3, "um"), "um": (1, "um"), "mm": (1e3, "um")},
+    **{"cm": (1e-2, "m"), "m": (1, "m"), "km": (1e3, "m")},
+}
+SAVE_KINDS = ("labels", "mean", "overlay", "masks", "npy", "geojson", "gpkg")
 
 _SUFFIXES = (
     "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "
@@ -53,8 +59,13 @@ class ReadOptions:
     background: str | None = None
     """`auto` or `#rrggbb`: the plain backdrop, connected to the border, to leave out."""
     max_pixels: int = MAX_PIXELS
+    pixel_size: Any = None
+    """What replaces the file's own calibration. It is kept as text, such as `0.5x0.5x2um`."""
 
     def __post_init__(self) -> None:
+        if self.pixel_size is not None:
+            sides, unit = parse_pixel_size(self.pixel_size)
+            object.__setattr__(self, "pixel_size", "x".join(map(repr, sides)) + unit)
         if self.bands is not None:
             object.__setattr__(self, "bands", _checked_bands(self.bands))
         if self.range is not None:
@@ -63,6 +74,27 @@ class ReadOptions:
             object.__setattr__(self, "background", _checked_background(self.background))
         if not isinstance(self.max_pixels, int | float) or not self.max_pixels >= 1:
             raise UsageError(f"`max_pixels` must be at least 1, not {self.max_pixels!r}")
+
+
+def parse_pixel_size(given: Any) -> tuple[list[float], str]:
+    """The width, and any height and depth; and their unit, which is `m`, `um` or empty."""
+    text = (
+        "x".join(map(str, given))
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else str(given)
+    )
+    match = re.fullmatch(r"(.*?)\s*((?:[nuµμmck]?m)?)", text.strip(), re.DOTALL)
+    assert match
+    factor, unit = _LENGTHS[re.sub("[µμ]", "u", match[2])]
+    try:
+        sides = [float(f"{float(side) * factor:.15g}") for side in re.split("[x×]", match[1])]
+    except ValueError:
+        sides = []
+    if not 1 <= len(sides) <= 3 or not all(1e-30 < side < 1e30 for side in sides):
+        raise UsageError(
+            f"`pixel_size` takes lengths such as 30m, 0.325um or 0.5x0.5x2um, not {given!r}"
+        )
+    return sides, unit
 
 
 def _checked_bands(given: Any) -> tuple[int, ...]:

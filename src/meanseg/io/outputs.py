@@ -21,7 +21,7 @@ File = tuple[str, Writer]
 """The end of a file's name, and what writes it."""
 
 MAX_MASKS = 256
-STREAMED_KINDS = ("labels", "mean")
+STREAMED_KINDS = ("labels", "mean", "geojson", "gpkg")
 
 
 def writers(result: Result, kinds: tuple[str, ...], executor: Executor) -> dict[str, Writer]:
@@ -84,12 +84,24 @@ class _Outputs:
 
         yield "labels.npy", write
 
+    def table(self) -> Iterator[File]:
+        from meanseg.io.segments_csv import write_segments
+
+        yield "segments.csv", partial(write_segments, segments=self._result.segments)
+
     def geojson(self) -> Iterator[File]:
         from meanseg.io.geojson import write_geojson
 
-        labels, segments = np.asarray(self._result.labels), self._result.segments
-        place = self._result.image.metadata.georeference
-        yield "geojson", lambda path: write_geojson(path, labels, segments.rows(), place)
+        yield "geojson", self._polygons(write_geojson)
+
+    def gpkg(self) -> Iterator[File]:
+        from meanseg.io.gpkg import write_gpkg
+
+        yield "gpkg", self._polygons(write_gpkg)
+
+    def _polygons(self, write: Callable[..., None]) -> Writer:
+        result, place = self._result, self._result.image.metadata.georeference
+        return lambda path: write(path, result.labels, result.segments, place)
 
     @cached_property
     def _label_png(self) -> bytes:

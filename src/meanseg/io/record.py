@@ -4,25 +4,38 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-import orjson
-
+from meanseg.io.columns import fill, json_cells, json_template
 from meanseg.measure.table import SegmentTable
 
 FORMAT = 1
+MAX_SEGMENTS = 4_000_000
+"""More go to a file of their own: each takes about a kilobyte of memory when a record is read."""
 
 
 def record_parts(fields: Mapping[str, Any], segments: SegmentTable) -> Iterator[str]:
-    """The text in pieces, so that millions of segments are never Python values all at once.
-
-    orjson writes the numbers several times faster, but refuses file names that are not UTF-8.
-    """
+    """The text in pieces, so that millions of segments are never Python values all at once."""
     yield "{"
     for name, value in fields.items():
         yield f'"{name}": {json.dumps(value, allow_nan=False)}, '
+    if fields.get("table"):
+        yield '"segments": null}'
+        return
     yield '"segments": ['
     for chunk in segments.chunks():
-        rows = b",".join(map(orjson.dumps, segments.rows(chunk))).decode()
-        yield f",{rows}" if chunk.start else rows
+        columns = segments.fields(chunk)
+        rows = fill(b"," + json_template(columns), [*map(json_cells, columns.values())]).decode()
+        yield rows if chunk.start else rows[1:]
     yield "]}"
+
+
+def pop_segments(record: dict[str, Any], folder: Path) -> SegmentTable:
+    """Take the segments out of a record that was read in `folder`, or from the file it names."""
+    rows = record.pop("segments")
+    if not record.get("table"):
+        return SegmentTable.from_rows(rows)
+    from meanseg.io.segments_csv import read_segments
+
+    return read_segments(folder / record["table"])

@@ -15,6 +15,11 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
+def from_text(cell: str) -> str:
+    """The reverse of `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write the table whole or not at all, in UTF-8."""
     with (

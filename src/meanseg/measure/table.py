@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -14,7 +16,7 @@ from meanseg.measure.display import Colours, Display, hex_colours, parse_colours
 from meanseg.measure.totals import Rows
 from meanseg.sample_info import SampleInfo
 
-ROWS_AT_A_TIME = 20_000
+ROWS_AT_A_TIME = 5_000
 _SIZES = ("pixels", "share", "area", "volume")
 _PART_NAMES = {"centroid": ("centroid_x", "centroid_y"), "bbox": ("left", "top", "right", "bottom")}
 
@@ -36,6 +38,15 @@ class Segment(NamedTuple):
         x and y. Only regions have one.
     bbox : list of int or None
         Left, top, right and bottom, the last two exclusive. Only regions have one.
+    area : float or None
+        In m² or µm², if the image is calibrated.
+    std : list of float or None
+        By channel. This and the rest come with `measure`, and are those of scikit-image's
+        ``regionprops``.
+    perimeter, axis_major_length, axis_minor_length : float or None
+        In m or µm if the image is calibrated, else in pixels.
+    orientation : float or None
+        Of the major axis, in radians anticlockwise from upright.
     name : str or None
         What a palette calls the class.
     """
@@ -47,6 +58,12 @@ class Segment(NamedTuple):
     mean: list[float]
     centroid: list[float] | None = None
     bbox: list[int] | None = None
+    area: float | None = None
+    std: list[float] | None = None
+    perimeter: float | None = None
+    axis_major_length: float | None = None
+    axis_minor_length: float | None = None
+    orientation: float | None = None
     name: str | None = None
 
 
@@ -95,6 +112,17 @@ class SegmentTable(Sequence[Segment]):
         lists = {name: [row[name] for row in rows] for name in Segment._fields if name in rows[0]}
         columns = {name: np.array(column) for name, column in lists.items()}
         return cls({**columns, "color": parse_colours(lists["color"])})
+
+    @classmethod
+    def from_scalars(cls, scalars: Mapping[str, NDArray[Any]]) -> SegmentTable:
+        """The reverse of `scalars`."""
+        owners = {part: name for name, parts in _PART_NAMES.items() for part in parts}
+        groups = groupby(scalars, lambda part: owners.get(part) or re.sub(r"_\d+$", "", part))
+        columns = {
+            name: scalars[name] if name in scalars else np.column_stack([scalars[p] for p in parts])
+            for name, parts in groups
+        }
+        return cls({**columns, "color": parse_colours(columns["color"])})
 
     def occurring(self, totals: Rows, info: SampleInfo) -> SegmentTable:
         """These classes as another image has them, from its totals of labels 0, 1, ..."""
@@ -149,23 +177,32 @@ class SegmentTable(Sequence[Segment]):
         table[self.labels, :3], table[self.labels, 3] = self.colors, 255
         return table
 
+    def rows_of(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        """The row of each of some labels that occur."""
+        return np.searchsorted(self.labels, labels.astype(self.labels.dtype))
+
+    def fields(self, which: Any = slice(None)) -> dict[str, NDArray[Any]]:
+        """The columns of some rows, with the colours as text."""
+        columns = {name: column[which] for name, column in self.columns.items()}
+        return columns | {"color": np.array(hex_colours(columns["color"]), object)}
+
     def rows(self, which: Any = slice(None)) -> list[dict[str, Any]]:
         """Some rows, as JSON has them."""
-        lists = {name: _values(name, column[which]) for name, column in self.columns.items()}
+        lists = {name: column.tolist() for name, column in self.fields(which).items()}
         return [dict(zip(lists, row)) for row in zip(*lists.values())]  # noqa: B905
 
     def scalar_names(self) -> dict[str, tuple[str, ...]]:
         """For each column, what its parts are called in a table with one value to a cell."""
         return {name: _part_names(name, column) for name, column in self.columns.items()}
 
-    def scalars(self, which: Any = slice(None)) -> dict[str, list[Any]]:
-        """Some rows, in columns of one value to a cell."""
-        columns: dict[str, list[Any]] = {}
-        for name, parts in self.scalar_names().items():
-            column = self.columns[name][which]
-            lists = [_values(name, column)] if parts == (name,) else column.T.tolist()
-            columns.update(zip(parts, lists, strict=True))
-        return columns
+    def scalars(self, which: Any = slice(None)) -> dict[str, NDArray[Any]]:
+        """The `fields` of some rows, in columns of one value to a cell."""
+        names = self.scalar_names()
+        return {
+            part: cells
+            for name, column in self.fields(which).items()
+            for part, cells in zip(names[name], np.atleast_2d(column.T), strict=True)
+        }
 
     def chunks(self) -> Iterator[slice]:
         """Runs of rows that are few enough to turn into Python values at once."""
@@ -185,10 +222,6 @@ class SegmentTable(Sequence[Segment]):
 
     def __iter__(self) -> Iterator[Segment]:
         return (segment for chunk in self.chunks() for segment in self[chunk])
-
-
-def _values(name: str, column: NDArray[Any]) -> list[Any]:
-    return hex_colours(column) if name == "color" else list(column.tolist())
 
 
 def _part_names(name: str, column: NDArray[Any]) -> tuple[str, ...]:

@@ -125,7 +125,8 @@ class Description:
 
 def describe(source: Dataset) -> Description:
     """Ask GDAL about a raster and its sidecars."""
-    from meanseg.io.georeference import calibration_of, georeference_of
+    from meanseg.io.georeference import georeference_of
+    from meanseg.measure.ground import calibration_of
 
     with source.open() as dataset:
         flags = [flag.name for flag in dataset.mask_flag_enums[0]]

@@ -1,0 +1,63 @@
+"""Segments as CSV, with one value to a cell."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.io.columns import fill, json_cells
+from meanseg.io.table import as_text, from_text
+from meanseg.measure.table import SegmentTable
+
+_WHOLE = ("label", "pixels", "class", "left", "top", "right", "bottom", "front", "back")
+_TEXT = ("color", "name")
+
+
+def csv_line(cells: Sequence[object]) -> bytes:
+    return b",".join(map(_cell, cells)) + b"\r\n"
+
+
+def csv_rows(
+    segments: SegmentTable, names: Sequence[str], before: Sequence[object] = ()
+) -> Iterator[bytes]:
+    """Lines of the cells `before` and the named columns, blank where the table lacks one."""
+    for chunk in segments.chunks():
+        columns, count = segments.scalars(chunk), len(segments.labels[chunk])
+        cells = [[_cell(value)] * count for value in before]
+        cells += [_cells(columns[name]) if name in columns else [b""] * count for name in names]
+        yield fill(csv_line(["%s"] * len(cells)), cells)
+
+
+def write_segments(path: Path, segments: SegmentTable) -> None:
+    names = list(segments.scalars(slice(1)))
+    with path.open("wb") as file:
+        file.write(csv_line(names))
+        file.writelines(csv_rows(segments, names))
+
+
+def read_segments(path: Path) -> SegmentTable:
+    """The table that `write_segments` wrote. Raises `ValueError` for any other file."""
+    with path.open(encoding="utf-8", newline="") as file:
+        names = next(csv.reader(file), [])
+        kinds = [(n, object if n in _TEXT else int if n in _WHOLE else float) for n in names]
+        rows = np.loadtxt(file, kinds, comments=None, delimiter=",", quotechar='"', ndmin=1)
+    columns = {name: rows[name] for name in names}
+    if "name" in columns:
+        columns["name"] = np.array([from_text(cell) or None for cell in columns["name"]])
+    return SegmentTable.from_scalars(columns)
+
+
+def _cells(column: NDArray[Any]) -> list[bytes]:
+    return json_cells(column) if column.dtype.kind in "iuf" else list(map(_cell, column.tolist()))
+
+
+def _cell(value: object) -> bytes:
+    text = "" if value is None else str(as_text(value))
+    if "," in text or '"' in text or "\n" in text or "\r" in text:
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode("utf-8", "backslashreplace")

@@ -1,0 +1,102 @@
+"""Where the pixels of a map lie, and how large they are on the ground."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+
+from meanseg.errors import InputError
+from meanseg.image import Calibration, Georeference, Window
+
+
+def affine_of(place: Georeference) -> NDArray[np.float64] | None:
+    """The 2 x 3 matrix from column, row and 1 to x and y. Control points are fitted by one."""
+    if not place.control_points:
+        return None if place.transform is None else np.reshape(place.transform, (2, 3))
+    rows, columns, x, y, _ = np.array(place.control_points).T
+    if place.crs and CRS.from_wkt(place.crs).is_geographic:
+        x = _unwrapped(x, columns, rows)
+    pixels = np.column_stack([columns, rows, np.ones_like(rows)])
+    matrix, _, rank, _ = np.linalg.lstsq(pixels, np.column_stack([x, y]), rcond=1e-9)
+    if rank < 3 or np.linalg.matrix_rank(matrix[:2], rtol=1e-9) < 2:
+        raise InputError("the control points lie on one line, so they do not place the picture")
+    return np.asarray(matrix.T, np.float64)
+
+
+def _unwrapped(longitudes: NDArray[Any], *pixels: NDArray[Any]) -> NDArray[Any]:
+    """Longitudes that go on past 180, if the points lie on both sides of that meridian."""
+    onward = np.where(longitudes < 0, longitudes + 360, longitudes)
+    design = np.column_stack([*pixels, np.ones_like(longitudes)])
+
+    def misfit(x: NDArray[Any]) -> float:
+        return float(np.abs(design @ np.linalg.lstsq(design, x)[0] - x).max())
+
+    is_narrow = np.ptp(onward) < 180 < np.ptp(longitudes) < 360
+    return onward if is_narrow and misfit(onward) < misfit(longitudes) + 1 else longitudes
+
+
+def calibration_of(place: Georeference, shape: tuple[int, int]) -> Calibration | None:
+    """The size in metres of the middle pixel of a map."""
+    try:
+        width, height = pixel_sizes(place, np.array(shape[0] / 2), np.array(shape[1] / 2)).tolist()
+    except InputError:
+        return None
+    is_real = 0 < width * height < math.inf
+    return Calibration(width, height, "m", follows_map=True) if is_real else None
+
+
+def pixel_sizes(place: Georeference, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
+    """The widths and the heights in metres of the pixels at some places."""
+    return np.asarray(np.hypot(*_ground_steps(place, rows, columns)))
+
+
+def pixel_areas(place: Georeference, window: Window) -> NDArray[np.float64]:
+    """The area in m² of each pixel of a calibrated map, in an array that broadcasts to H x W."""
+    rows, columns = (axis + 0.5 for axis in np.ogrid[window.slices])
+    (a, b), (d, e) = _ground_steps(place, rows, columns)
+    return np.atleast_2d(np.abs(a * e - b * d))
+
+
+def _ground_steps(
+    place: Georeference, rows: NDArray[Any], columns: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Metres along x and y (first axis) for a step of one column and one row (second axis).
+
+    A projected map is measured in its own units, as a GIS does. Longitude-latitude and Mercator
+    grids, whose scale changes greatly from row to row, are measured on the WGS 84 ellipsoid.
+    """
+    matrix = affine_of(place)
+    if matrix is None or not place.crs:
+        raise InputError("the picture has no coordinate system")
+    crs = CRS.from_wkt(place.crs)
+    (a, b, _), (d, e, f) = matrix
+    y = e * rows + f + (d * columns if d else 0)
+    unit = crs.units_factor[1]
+    if crs.is_geographic:
+        along, across = _radii(y * unit) * unit
+    elif crs.is_projected and crs.to_dict().get("proj") in ("merc", "webmerc"):
+        along, across = _mercator_scale(crs, y)
+    else:
+        along = across = unit
+    return np.array([[a * along, b * along], [d * across, e * across]])
+
+
+def _radii(latitude: NDArray[Any]) -> NDArray[np.float64]:
+    """Metres in a radian of longitude, and of latitude."""
+    radius, eccentricity2 = 6378137.0, 0.00669437999014
+    w = np.sqrt(1 - eccentricity2 * np.sin(latitude) ** 2)
+    return np.array([radius * np.abs(np.cos(latitude)) / w, radius * (1 - eccentricity2) / w**3])
+
+
+def _mercator_scale(crs: Any, y: NDArray[Any]) -> NDArray[np.float64]:
+    """Metres on the ground in one unit of x, and of y."""
+    from rasterio.warp import transform
+
+    ys = np.ravel(y)
+    ends = [transform(crs, "EPSG:4326", np.full_like(ys, step), ys + step) for step in (-0.5, 0.5)]
+    before, after = np.radians(ends)
+    return np.reshape(_radii((before + after)[1] / 2) * (after - before), (2, *y.shape))

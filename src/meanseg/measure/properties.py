@@ -1,0 +1,174 @@
+"""Areas, spreads and shapes of segments, as scikit-image's `regionprops` defines them.
+
+Every sum is taken over a tile, and the tiles are added in reading order. So the values are the same
+to the last bit whatever the blocks and threads are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.blocks import TILE, Raster
+from meanseg.image import Image, Window, windows_of
+from meanseg.kernels import properties as kernels
+from meanseg.measure.table import SegmentTable
+from meanseg.parallel import Executor
+
+Floats = NDArray[Any]
+TileSums = tuple[Window, NDArray[np.int64], Floats]
+"""A tile, the labels in it, and a row of sums for each."""
+
+_HALO = 2
+_KERNEL_TYPES = (np.uint8, np.uint16, np.float32)
+
+
+def areas(segments: SegmentTable, labels: Raster, image: Image, executor: Executor) -> Floats:
+    """Each segment's area in the real units of a calibrated image."""
+    size, place = image.metadata.calibration, image.metadata.georeference
+    assert size
+    if not (size.follows_map and place):
+        return segments.pixels * float(size.width * size.height)
+    from meanseg.measure.ground import pixel_areas
+
+    if (uniform := pixel_areas(place, Window(0, 0, 2, 2))).size == 1:
+        return segments.pixels * float(uniform.item())
+
+    def sum_areas(window: Window) -> Iterator[TileSums]:
+        block = labels[window.slices]
+        sizes = np.broadcast_to(pixel_areas(place, window), block.shape)
+        for tile, part in _tiles(window):
+            numbers, present = kernels.renumber(block[part.slices])
+            yield tile, present, np.bincount(numbers.ravel(), sizes[part.slices].ravel())[:, None]
+
+    return _add_tiles(sum_areas, 1, segments, image, executor)[:, 0]
+
+
+def region_properties(
+    segments: SegmentTable, labels: Raster, image: Image, executor: Executor
+) -> dict[str, Floats]:
+    """The columns `std`, `perimeter` and the ellipse; in real units, if there are any."""
+    means = _by_label(segments, segments.means)
+    # Moments about a whole pixel near the centroid are exact, so a symmetric shape stays so.
+    origins = np.rint(segments.columns.get("centroid", np.zeros((len(segments), 2))))
+    work = partial(_property_sums, labels, image, means, _by_label(segments, origins))
+    sums = _add_tiles(work, 8 + image.channels, segments, image, executor)
+    moments, steps, squares = np.split(sums, [5, 8], axis=1)
+    pixels = segments.pixels.astype(float)
+    width, height = _pixel_sizes(image, origins + moments[:, :2] / pixels[:, None])
+    across, down, diagonal = steps.T
+    return {
+        "std": np.sqrt(squares / pixels[:, None]),
+        "perimeter": across * width + down * height + diagonal * np.hypot(width, height),
+        **_ellipses(pixels, moments, width, height),
+    }
+
+
+def _property_sums(
+    labels: Raster, image: Image, means: Floats, origins: Floats, window: Window
+) -> Iterator[TileSums]:
+    """Five moments, three kinds of border step, and each channel's squared deviations."""
+    pixels, block = image.read(window).pixels, _with_halo(labels, window, image.shape)
+    kind = pixels.dtype if pixels.dtype in _KERNEL_TYPES else np.float64
+    for tile, part in _tiles(window):
+        padded = Window(part.top, part.left, part.height + 2 * _HALO, part.width + 2 * _HALO)
+        numbers, present = kernels.renumber(block[padded.slices])
+        inner, samples = numbers[_HALO:-_HALO, _HALO:-_HALO], pixels[part.slices]
+        sums = (
+            kernels.moments(inner, origins[present] - (tile.left, tile.top)),
+            kernels.border_steps(numbers, _border_steps(), len(present)),
+            kernels.squared_deviations(inner, np.ascontiguousarray(samples, kind), means[present]),
+        )
+        yield tile, present, np.hstack(sums)
+
+
+def _add_tiles(
+    work: Callable[[Window], Iterator[TileSums]],
+    columns: int,
+    segments: SegmentTable,
+    image: Image,
+    executor: Executor,
+) -> Floats:
+    """Each segment's sums over all tiles. A lone block is cut into strips for the threads."""
+    windows = image.windows
+    if len(windows) == 1:
+        windows = windows_of(image.shape, (TILE, image.shape[1]))
+    totals = np.zeros((segments.last_label + 1, columns))
+    blocks = zip(windows, executor.map(lambda window: [*work(window)], windows), strict=True)
+    for _, row in groupby(blocks, lambda block: block[0].top):
+        tiles = [tile for _, block in row for tile in block]
+        for _, present, sums in sorted(tiles, key=lambda tile: tile[0]):
+            taking_part = present > 0
+            totals[present[taking_part]] += sums[taking_part]
+        executor.progress(1)
+    return totals.take(segments.labels, axis=0)
+
+
+def _tiles(window: Window) -> Iterator[tuple[Window, Window]]:
+    """The place of each tile of a block: in the image, and in the block."""
+    for part in windows_of((window.height, window.width), (TILE, TILE)):
+        yield part._replace(top=window.top + part.top, left=window.left + part.left), part
+
+
+def _with_halo(labels: Raster, window: Window, shape: tuple[int, int]) -> NDArray[Any]:
+    """A block's labels and those around it, with 0 past the image's edge."""
+    grown = window.with_halo(_HALO, shape)
+    block = np.zeros((window.height + 2 * _HALO, window.width + 2 * _HALO), labels.dtype)
+    top, left = grown.top - window.top + _HALO, grown.left - window.left + _HALO
+    block[grown._replace(top=top, left=left).slices] = labels[grown.slices]
+    return block
+
+
+def _by_label(segments: SegmentTable, rows: Floats) -> Floats:
+    table = np.zeros((segments.last_label + 1, rows.shape[1]))
+    table[segments.labels] = rows
+    return table
+
+
+@cache
+def _border_steps() -> Floats:
+    """The steps across, down and diagonally that a border pixel adds, by its neighbours' pattern.
+
+    The lengths are those of `skimage.measure.perimeter`. Telling the directions apart extends it
+    to pixels that are not square.
+    """
+    bits = (np.arange(256) >> np.arange(8)[:, None]) & 1
+    beside, upright, corners = bits[3] + bits[4], bits[1] + bits[6], bits[[0, 2, 5, 7]].sum(axis=0)
+    sides = beside + upright
+    is_straight = np.isin(sides, (2, 3)) & (corners <= 2)
+    is_diagonal = ((sides == 0) & (corners == 2)) | ((sides == 1) & (corners == 3))
+    is_bent = (sides == 1) & np.isin(corners, (1, 2))
+    straight = (is_straight + is_bent / 2) / np.maximum(sides, 1)
+    return np.column_stack([straight * beside, straight * upright, is_diagonal + is_bent / 2])
+
+
+def _pixel_sizes(image: Image, centroids: Floats) -> tuple[Any, Any]:
+    """The width and height of a pixel: on a map, at each centroid."""
+    size, place = image.metadata.calibration, image.metadata.georeference
+    if size and size.follows_map and place:
+        from meanseg.measure.ground import pixel_sizes
+
+        width, height = pixel_sizes(place, centroids[:, 1] + 0.5, centroids[:, 0] + 0.5)
+        return width, height
+    return (size.width, size.height) if size else (1.0, 1.0)
+
+
+def _ellipses(pixels: Floats, moments: Floats, width: Any, height: Any) -> dict[str, Floats]:
+    """The ellipses that have the segments' second moments."""
+    x, y, xx, xy, yy = moments.T
+    across = (pixels * xx - x * x) * (width / pixels) ** 2
+    down = (pixels * yy - y * y) * (height / pixels) ** 2
+    both = (pixels * xy - x * y) * (width / pixels) * (height / pixels)
+    middle, reach = (across + down) / 2, np.hypot((across - down) / 2, both)
+    # A shape with no longest axis gets the angle that scikit-image gives it.
+    angles = np.where(reach > 0, np.arctan2(2 * both, down - across) / 2, -np.pi / 4)
+    return {
+        "axis_major_length": 4 * np.sqrt(np.maximum(middle + reach, 0)),
+        "axis_minor_length": 4 * np.sqrt(np.maximum(middle - reach, 0)),
+        "orientation": angles,
+    }
