@@ -188,6 +188,13 @@ def test_geojson_has_the_records_fields_and_scalar_ones(save):
         ]
 
 
+def test_a_long_record_still_names_its_owner(save):
+    noise = np.random.default_rng(0).integers(256, size=(80, 80), dtype=np.uint8)
+    for name, code in (("one/a.png", 0), ("one/a.png", 0), ("two/a.png", 1)):
+        run("segment", save(name, noise), "--h", 2, "--connected", "-o", "out", code=code)
+    assert Path("out/a.json").stat().st_size > 2**18
+
+
 def test_the_missing_extra_is_named(save, monkeypatch):
     monkeypatch.setattr(request, "find_spec", lambda name: None)
     assert "[geo]" in run("segment", save("a.png"), "--save", "gpkg", code=2).stderr

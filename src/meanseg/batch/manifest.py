@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from meanseg.errors import OutputError
-from meanseg.io.record import pop_segments
+from meanseg.io.record import pop_segments, without_segments
 from meanseg.measure.table import Segment, SegmentTable
 
 RESULT_FILE = re.compile(
@@ -89,8 +89,8 @@ def read_manifest(path: Path) -> Manifest | None:
 
 @lru_cache(maxsize=64)
 def _read_manifest(path: Path, *_version: int) -> Manifest | None:
-    """A record can take seconds to parse, and a rerun asks several times."""
-    return parse_manifest(path.read_bytes())
+    """A rerun asks several times."""
+    return parse_manifest(without_segments(path))
 
 
 def parse_manifest(text: bytes) -> Manifest | None:

@@ -33,11 +33,7 @@ def json_template(columns: Columns) -> bytes:
 
 def fill(template: bytes, cells: Sequence[list[bytes]]) -> bytes:
     """The template once for each row, with each `%s` replaced from its own list of cells."""
-    fixed = template.split(b"%s")
-    stride = len(fixed) + len(cells)
-    pieces = [b""] * stride
-    pieces[::2] = fixed
-    pieces *= len(cells[0])
+    values = [b""] * (len(cells) * len(cells[0]))
     for index, column in enumerate(cells):
-        pieces[2 * index + 1 :: stride] = column
-    return b"".join(pieces)
+        values[index :: len(cells)] = column
+    return template * len(cells[0]) % tuple(values)

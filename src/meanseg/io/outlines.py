@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from meanseg.blocks import TILE, Raster
 from meanseg.errors import OutputError
 from meanseg.kernels import outlines as kernels
+from meanseg.kernels.spatial.graph import components
 from meanseg.measure.table import SegmentTable
 
 Floats = NDArray[np.float64]
@@ -120,7 +121,7 @@ def _by_label(runs: Runs, is_wanted: NDArray[np.bool_]) -> Runs:
 
 
 def _outlines(runs: Runs, nodes: Runs) -> Outlines:
-    roots = kernels.components(runs)
+    roots = components(kernels.links(runs), len(runs))
     order = np.argsort(roots, kind="stable")
     points, ends, owners = kernels.rings(runs, nodes, kernels.successors(runs, roots), order)
     parts, part_starts = _groups(roots[owners])

@@ -13,6 +13,7 @@ from meanseg.measure.table import SegmentTable
 FORMAT = 1
 MAX_SEGMENTS = 4_000_000
 """More go to a file of their own: each takes about a kilobyte of memory when a record is read."""
+_LONG_RECORD_BYTES = 2**18
 
 
 def record_parts(fields: Mapping[str, Any], segments: SegmentTable) -> Iterator[str]:
@@ -29,6 +30,16 @@ def record_parts(fields: Mapping[str, Any], segments: SegmentTable) -> Iterator[
         rows = fill(b"," + json_template(columns), [*map(json_cells, columns.values())]).decode()
         yield rows if chunk.start else rows[1:]
     yield "]}"
+
+
+def without_segments(path: Path) -> bytes:
+    """A file's text, but of a long record only the other fields, which are far quicker to parse."""
+    with path.open("rb") as file:
+        start = file.read(_LONG_RECORD_BYTES)
+        fields, found, _ = start.partition(b', "segments": [')
+        if found and len(start) == _LONG_RECORD_BYTES and b'"origin": {' in fields:
+            return fields + b"}"
+        return start + file.read()
 
 
 def pop_segments(record: dict[str, Any], folder: Path) -> SegmentTable:

@@ -72,48 +72,35 @@ def _put(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _root(parents: cython.pointer[int64_t], i: int64_t) -> int64_t:
-    while parents[i] != i:
-        parents[i] = parents[parents[i]]
-        i = parents[i]
-    return i
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
 def _line(table: cython.const[int32_t][:, ::1], i: Index) -> int64_t:
     """Label and y as one number, which is 1 more for the same label's next row."""
     return (cython.cast(int64_t, table[i, 0]) << 32) + table[i, 1]
 
 
-def components(runs: cython.const[int32_t][:, ::1]) -> np.ndarray:
-    """For runs in order of label, y and x: the first run of each one's 4-connected part."""
-    roots = np.arange(runs.shape[0], dtype=np.int64)
-    root: int64_t[::1] = roots
-    parents: cython.pointer[int64_t] = cython.address(root[0])
+def links(runs: cython.const[int32_t][:, ::1]) -> np.ndarray:
+    """For runs in order of label, y and x: the pairs of one label that touch across two rows."""
+    pairs = np.empty((2 * runs.shape[0], 2), np.int32)
+    pair: int32_t[:, ::1] = pairs
+    count: Index = 0
     upper: Index = 0
     lower: Index = 0
     with cython.nogil:
         while lower < runs.shape[0]:
             gap: int64_t = _line(runs, lower) - _line(runs, upper)
             if gap == 1 and runs[upper, 2] < runs[lower, 3] and runs[lower, 2] < runs[upper, 3]:
-                one, other = _root(parents, upper), _root(parents, lower)
-                parents[max(one, other)] = min(one, other)
+                pair[count, 0], pair[count, 1] = upper, lower
+                count += 1
             if gap > 1 or (gap == 1 and runs[upper, 3] < runs[lower, 3]):
                 upper += 1
             else:
                 lower += 1
-        for lower in range(runs.shape[0]):
-            parents[lower] = parents[parents[lower]]
-    return roots
+    return pairs[:count]
 
 
 def successors(
-    runs: cython.const[int32_t][:, ::1], roots: cython.const[int64_t][::1]
+    runs: cython.const[int32_t][:, ::1], roots: cython.const[int32_t][::1]
 ) -> np.ndarray:
-    """The edge that follows each edge on its ring.
+    """The edge that follows each edge on its ring. `roots` tell the runs' 4-connected parts apart.
 
     Along the line between two rows, the ends of their edges pair off from left to right. Where
     pixels of one part touch at a corner, the ring crosses over, so that it never touches itself.
