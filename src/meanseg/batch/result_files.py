@@ -35,9 +35,10 @@ class InputFiles:
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self._by_name: dict[str, list[Path]] = {}
         for given in paths:
-            for path in {given.absolute(), Path(os.path.realpath(given))}:
+            target = [given.resolve()] if os.path.islink(given) and given.exists() else []  # noqa: PTH114
+            for path in (given, *target):
                 if RESULT_FILE.fullmatch(name := fold_case(path.name)) and os.path.exists(path):  # noqa: PTH110
-                    self._by_name.setdefault(name, []).append(path)
+                    self._by_name.setdefault(name, []).append(path.absolute())
 
     def __contains__(self, path: Path) -> bool:
         namesakes = self._by_name.get(fold_case(path.name))
@@ -102,31 +103,34 @@ class ResultFiles:
 
     def _swap(self, files: dict[str, Writer]) -> None:
         """Write drafts of all files, and only then put them in the place of the old ones."""
-        names = sorted({*files, *self._owned})
-        self._announce(names)
+        paths = {name: self.base.with_name(name) for name in sorted({*files, *self._owned})}
+        self._announce(paths)
+        drafts = {name: self._draft(name) for name in paths}
         try:
             for name, write in files.items():
-                with writing(self.base.with_name(name)):
-                    write(self._draft(name))
+                with writing(paths[name]):
+                    write(drafts[name])
             self.is_unsettled = True
-            for name in (record_path(self.base).name, *self._owned.difference(files)):
-                self.base.with_name(name).unlink(missing_ok=True)
+            record_path(self.base).unlink(missing_ok=True)
+            for name in self._owned.difference(files):
+                paths[name].unlink(missing_ok=True)
             for name in files:
-                self._draft(name).replace(self.base.with_name(name))
+                drafts[name].replace(paths[name])
+                del drafts[name]
             self.is_unsettled = False
         finally:
-            for name in names:
-                self._draft(name).unlink(missing_ok=True)
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
-    def _announce(self, names: list[str]) -> None:
+    def _announce(self, paths: dict[str, Path]) -> None:
         """Enter in the journal the files that are about to change, if they may."""
-        for path in map(self.base.with_name, names):
+        for path in filter(os.path.lexists, paths.values()):
             if path in self._inputs:
                 raise OutputError(f"{path} is an input: choose another folder with `output`")
             is_blank = path.is_file() and not path.stat().st_size
-            if os.path.lexists(path) and not (path.name in self._owned or is_blank or self._force):
+            if not (path.name in self._owned or is_blank or self._force):
                 raise OutputError(f"{path} exists and is not its result: replace it with `force`")
-        entry = json.dumps({"origin": self._origin._asdict(), "files": names}).encode()
+        entry = json.dumps({"origin": self._origin._asdict(), "files": [*paths]}).encode()
         # The list only grows, and JSON ignores the blanks that cover what is left of the old entry.
         entry = entry.ljust(self._journal.seek(0, os.SEEK_END))
         self._journal.seek(0)
