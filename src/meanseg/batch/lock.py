@@ -24,7 +24,9 @@ def locked(path: Path) -> Iterator[IO[bytes]]:
                 yield file
             finally:
                 if not file.seek(0, os.SEEK_END):
-                    with suppress(PermissionError):  # Windows keeps a file that is open.
+                    if os.name == "nt":  # Windows deletes only a file that nobody has open.
+                        file.close()
+                    with suppress(PermissionError, FileNotFoundError):
                         path.unlink()
             return
 

@@ -155,7 +155,7 @@ def finished(base: Path, origin: Origin) -> tuple[dict[str, Any], SegmentTable] 
             record["origin"] == origin_field(origin, sizes, record, segments)
             and math.isfinite(record["seconds"])
             and all(map(_is_whole, files, sizes))
-            and not read_manifest(journal_path(base))
+            and not journal_path(base).exists()
         ):
             return record, segments
     return None
