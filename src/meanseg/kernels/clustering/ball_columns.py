@@ -257,7 +257,7 @@ class Columns:
         total: cython.p_double,
     ) -> cython.void:
         """Add to `total` those of a run of rows that are in the window around `query`."""
-        x: cython.p_double = cython.address(self.table[0, start])
+        x: cython.p_double = cython.address(self.table[0, 0]) + start
         pitch: cython.Py_ssize_t = self.table.shape[1]
         count: cython.Py_ssize_t = stop - start
         limit: cython.double = self.reach**2
