@@ -42,7 +42,7 @@ def test_a_flat_picture_is_one_segment(algo, shape, dtype):
 
 @pytest.mark.parametrize("algo", METHODS)
 def test_segments_describe_the_labels(algo, small):
-    result = meanseg.segment(small, algo)
+    result = meanseg.segment(small, algo, min_share=0 if algo in COLOUR else None)
     areas = [segment.pixels for segment in result.segments]
     assert areas == np.bincount(result.labels.ravel())[1:].tolist() == sorted(areas, reverse=True)
     for segment in result.segments:
@@ -165,10 +165,10 @@ def test_k_is_met_or_nearly(algo, k, small):
 
 
 @pytest.mark.parametrize("algo", COLOUR)
-def test_k_only_merges_classes(algo, small):
-    fine, coarse = (meanseg.segment(small, algo, bandwidth=9, k=k).labels for k in (None, 3))
-    assert coarse.max() <= 3 < fine.max()
-    assert all(len(np.unique(coarse[fine == label])) == 1 for label in np.unique(fine))
+@pytest.mark.parametrize("bandwidth", [None, 9, 300])
+def test_k_gives_that_many_classes(algo, bandwidth, small):
+    for k in (1, 3, 40):
+        assert len(meanseg.segment(small, algo, bandwidth=bandwidth, k=k).segments) == k
 
 
 @pytest.mark.parametrize("algo", ["alpha", "pams"])

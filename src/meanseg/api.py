@@ -11,6 +11,7 @@ import numpy as np
 
 from meanseg import pipeline
 from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
 from meanseg.image import ArrayImage, Image, Range
@@ -47,6 +48,8 @@ class Options(TypedDict, total=False):
     spatial: float | None
     detail: float | None
     k: int | None
+    min_share: float | Auto | None
+    components: int | None
     connected: bool | None
     min_size: int | Auto | None
 
@@ -116,6 +119,12 @@ def segment(
         The papers' h, instead of `bandwidth`: the cell side of a grid method, else the radius.
     k : int, optional
         The number of classes, or of ``regions``.
+    min_share : float or "auto", optional
+        Classes under this share of the pixels join the others. "auto" joins strays and blends but
+        keeps a distinct mark. It is the default, unless `bandwidth` or `h` is given without `k`.
+    components : int, optional
+        Cluster so many principal components of the bands. Five bands or more get three or four
+        by default, with the same exception.
     connected : bool, default False
         Split classes into their 4-connected regions.
     min_size : int, optional
@@ -304,7 +313,7 @@ def cluster(
     image = ArrayImage(rows, None if valid.all() else valid, BYTE_RANGE)
     source = samples_of(image, executor)
     info = SampleInfo.of_all(source)
-    model = pipeline.fit(source, info, method, executor, whole=False)
+    model = fit(source, info, method, executor, whole=False)
     labels = image.place(model.predict(image.values, info, executor))[:, 0]
     return Result(
         labels, model.classes, model.method, model.iterations, model.converged, image, info

@@ -9,8 +9,9 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from meanseg import pipeline, spaces
+from meanseg import spaces
 from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel, LabelledPoints, Units
 from meanseg.errors import UsageError
 from meanseg.io.options import ReadOptions, StrPath
@@ -51,7 +52,7 @@ def fit_shared(
     executor: Executor,
 ) -> ColourModel:
     """The classes of blocks that were read with `reading`, and that add up to `info`."""
-    model = pipeline.fit(OnDemand(loaders, executor, info.conform), info, method, executor)
+    model = fit(OnDemand(loaders, executor, info.conform), info, method, executor)
     origin = "option" if reading.range else model.units.range_origin
     return replace(model, units=model.units._replace(bands=reading.bands, range_origin=origin))
 

@@ -16,8 +16,7 @@ import numpy as np
 
 from meanseg.blocks import map_blocks
 from meanseg.clustering.base import ColourMethod
-from meanseg.clustering.coarsen import Attempt, coarsen, narrowed
-from meanseg.clustering.histogram import choose_bins
+from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
 from meanseg.image import Image, Labels, Window, read_whole
 from meanseg.measure.totals import label_totals
@@ -25,7 +24,7 @@ from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.result import Result
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import Samples, SampleSource, samples_of
+from meanseg.samples import Samples, samples_of
 from meanseg.spatial.base import SpatialMethod
 from meanseg.spatial.graph import Criteria
 from meanseg.spatial.merging import RegionTree, as_classes, as_objects
@@ -54,32 +53,6 @@ def check_streamable(image: Image, method: Method | ColourModel) -> None:
     """Raise `NotStreamable` if `segment` would need the whole image in memory."""
     if not isinstance(method, ColourModel):
         method.check_streamable(image.channels * image.dtype.itemsize)
-
-
-def fit(
-    source: SampleSource,
-    info: SampleInfo,
-    method: ColourMethod,
-    executor: Executor,
-    *,
-    whole: bool = True,
-) -> ColourModel:
-    """Find the colour classes of all samples in `source`. Pixels want cells of `whole` levels."""
-    source, histogram_for = choose_bins(source, info, method, executor)
-
-    def attempt(given: ColourMethod) -> Attempt:
-        resolved = given.resolved(source, info, whole=whole)
-        histogram = histogram_for(resolved)
-        clustering = resolved.cluster(histogram.points, histogram.weights, executor)
-        return Attempt(resolved, histogram, clustering)
-
-    first = attempt(method)
-    method, histogram, clustering = (
-        narrowed(first, method, attempt) if method.is_automatic else first
-    )
-    if method.k:
-        clustering = coarsen(clustering, histogram.weights, method.k, method, executor)
-    return ColourModel.of(method, histogram, clustering, info)
 
 
 def _find_classes(

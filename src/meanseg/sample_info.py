@@ -169,5 +169,5 @@ class SampleInfo:
         means: NDArray[np.float64] = sums / totals[:, :1]
         return means
 
-    def convert(self, values: NDArray[Any], space: str) -> NDArray[np.float64]:
+    def convert(self, values: NDArray[Any], space: spaces.Space) -> NDArray[np.float64]:
         return spaces.convert(values, space, self.range)

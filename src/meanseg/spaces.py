@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,8 +12,24 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.image import Range
 from meanseg.kernels import colour
+from meanseg.kernels.clustering import points
 
 BYTE_RANGE: Range = (0.0, 255.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A space of fewer axes than there are bands."""
+
+    axes: NDArray[np.float64]
+    """d x C: the weight of each band in each axis."""
+
+    def apply(self, bands: NDArray[np.float64]) -> NDArray[np.float64]:
+        coordinates: NDArray[np.float64] = points.project(bands, self.axes)
+        return coordinates
+
+
+Space = str | Projection
 
 
 def check_channels(space: str, channels: int) -> None:
@@ -24,14 +41,18 @@ def check_channels(space: str, channels: int) -> None:
         )
 
 
-def axes(space: str, channels: int) -> int:
+def axes(space: Space, channels: int) -> int:
     """The number of coordinates that a pixel of so many channels has in `space`."""
+    if isinstance(space, Projection):
+        return len(space.axes)
     return {"rgb": channels, "uv": 2}.get(space, 3)
 
 
-def convert(samples: NDArray[Any], space: str, range_: Range | None) -> NDArray[np.float64]:
+def convert(samples: NDArray[Any], space: Space, range_: Range | None) -> NDArray[np.float64]:
     """n x C samples as n x d coordinates in `space`. `range_` maps to 0-255; None keeps units."""
     range_ = range_ or BYTE_RANGE
+    if isinstance(space, Projection):
+        return space.apply(_rescale(samples, range_))
     if space == "rgb":
         return _rescale(samples, range_)
     if samples.shape[1] == 1:

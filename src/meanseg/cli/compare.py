@@ -48,7 +48,7 @@ _KEY = (
 _METHOD = {
     name: option
     for name, option in options.METHOD.items()
-    if name not in ("k", "connected", "min_size")
+    if name not in ("k", "min_share", "components", "connected", "min_size")
 }
 
 Rows = dict[str, dict[str, Any]]

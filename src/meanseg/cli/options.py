@@ -80,7 +80,9 @@ METHOD = group(
     seed=(int, "N", "pams: start at random pixels, not the most frequent colours."),
     spatial=(float, "PIXELS", "joint: window radius in the picture."),
     detail=(float, "0..1", "regions: from coarse to fine. Default: 0.5."),
-    k=(int, "N", "At most N classes; with regions, exactly N regions."),
+    k=(int, "N", "The N best classes; with regions, N regions."),
+    min_share=(_number_or_auto, "0..1", "Dissolve smaller classes; auto: strays and blends."),
+    components=(int, "N", "Cluster N principal components. Default: 3 or 4 of many bands."),
     connected=(bool, None, "Split classes into 4-connected regions."),
     min_size=(int, "N", "Absorb regions under N pixels into the neighbour of nearest colour."),
 )

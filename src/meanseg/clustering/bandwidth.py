@@ -1,10 +1,11 @@
-"""Channel histograms, and what follows from them: the automatic bandwidth and κ."""
+"""Channel histograms, and what follows from them: outliers, the automatic bandwidth and κ."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,17 @@ from meanseg import spaces
 from meanseg.kernels.clustering import levels, points
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import Samples, SampleSource
+from meanseg.spaces import Projection, Space
+
+Reals = NDArray[np.float64]
 
 BANDWIDTH_PER_SIGMA = 0.35
 LEAST_STEPS = 3
 WIDE_FLAT_ENTROPY = 5.3
+OUTLIERS = 0.006
+"""The bulk is the shortest interval that holds all but this share of an axis. Outliers lie over
+half its width beyond it."""
+FAR_SIGMAS = 7
 
 _BINS = np.arange(256.0)
 
@@ -26,21 +34,32 @@ class ChannelHistograms:
     """256 bins a channel: one a level for 8-bit data, else over the channel's span."""
 
     counts: NDArray[np.int64]
-    widths: NDArray[np.float64]
+    low: Reals
+    widths: Reals
 
     @classmethod
-    def of(cls, source: SampleSource, info: SampleInfo, space: str = "rgb") -> ChannelHistograms:
+    def of(
+        cls,
+        source: SampleSource,
+        info: SampleInfo,
+        space: Space = "rgb",
+        fence: Reals | None = None,
+    ) -> ChannelHistograms:
+        """`fence` is 2 x d: the least and the greatest value to count on each axis."""
         axes = spaces.axes(space, info.channels)
         if info.dtype == np.uint8 and space == "rgb":
-            return cls(np.add.reduce([*source.map(_count_levels)]), np.array([info.unit]))
-        if info.is_plain_bytes and space != "lab":
-            low, widths = np.zeros(axes), np.ones(axes)
+            zero = -(info.range or spaces.BYTE_RANGE)[0] * info.unit
+            counts = np.add.reduce([*source.map(_count_levels)])
+            return cls(counts, np.full(axes, zero), np.full(axes, info.unit))
+        if info.is_plain_bytes and space in ("yuv", "uv"):
+            span, widths = np.repeat([[0.0], [255.0]], axes, axis=1), np.ones(axes)
         else:
-            limits = np.concatenate([*source.map(partial(_spans, info, space))], axis=None)
-            low, high = points.span(limits.reshape(-1, axes))
-            widths = (high - low) / 256
-        counts = sum(source.map(partial(_count_bins, info, space, low, widths)))
-        return cls(np.asarray(counts), widths)
+            fence = np.repeat([[-np.inf], [np.inf]], axes, axis=1) if fence is None else fence
+            spans = np.concatenate([*source.map(partial(_spans, info, space, fence))])
+            span = np.array([spans[:, 0].min(axis=0), spans[:, 1].max(axis=0)])
+            widths = (span[1] - span[0]) / 256
+        counts = sum(source.map(partial(_count_bins, info, space, span, widths)))
+        return cls(np.asarray(counts), span[0], widths)
 
     @property
     def sigma(self) -> float:
@@ -66,10 +85,68 @@ class ChannelHistograms:
         """Park's advice: overshoot less where the histograms have no clear peaks."""
         return 0.5 if self.wide_flat else 1.0
 
+
+class Spread(NamedTuple):
+    """The box in which samples lie, outliers apart, and their typical spread along an axis."""
+
+    low: Reals
+    high: Reals
+    sigma: float
+
+    @classmethod
+    def of(
+        cls, source: SampleSource, info: SampleInfo, space: Space, *, trims: bool = True
+    ) -> Spread:
+        """Where the bulk is one flat colour, the rest is the subject, and has its own outliers."""
+        whole = ChannelHistograms.of(source, info, space)
+        flat = 0 if info.dtype.kind == "f" else 2 * LEAST_STEPS * info.unit
+        for share in (OUTLIERS, OUTLIERS**2, 0) if trims else (0,):
+            bulk = info.pixels - math.floor(share * info.pixels)
+            spread, width = cls._of_bulk(source, info, space, whole, bulk)
+            if width > flat:
+                break
+        return spread
+
+    @classmethod
+    def _of_bulk(
+        cls,
+        source: SampleSource,
+        info: SampleInfo,
+        space: Space,
+        seen: ChannelHistograms,
+        bulk: int,
+    ) -> tuple[Spread, float]:
+        """Also gives the bulk's width. Squeezed into few bins by outliers, it is counted anew."""
+        while True:
+            inliers, fence, width = points.trim(seen.counts, seen.low, seen.widths, bulk)
+            if info.dtype == np.uint8 or (fence[1] - fence[0] >= 64 * seen.widths).all():
+                break
+            coarse, seen = seen, ChannelHistograms.of(source, info, space, fence)
+            if (seen.widths == coarse.widths).all():
+                break
+        return cls(fence[0], fence[1], replace(seen, counts=inliers).sigma), width
+
+    def projected(self, projection: Projection) -> Spread:
+        """The spread along principal components, which hold nearly all of the variance."""
+        count, bands = projection.axes.shape
+        centre = projection.apply((self.low + self.high)[None] / 2)[0]
+        reach = (np.abs(projection.axes) * (self.high - self.low)).sum(axis=1) / 2
+        return Spread(centre - reach, centre + reach, self.sigma * math.sqrt(bands / count))
+
+    @property
+    def largest(self) -> float:
+        return float(max(-self.low.min(), self.high.max()))
+
+    def is_far(self, colours: Reals) -> NDArray[np.bool_]:
+        """Which of n x d colours are outliers by so much that they would decide k-means."""
+        reach = FAR_SIGMAS * self.sigma
+        beyond: NDArray[np.bool_] = points.outside(colours, self.low - reach, self.high + reach)
+        return beyond
+
     def bandwidth(self, info: SampleInfo) -> float:
         """The automatic bandwidth; never 0."""
         least = 0 if info.dtype.kind == "f" else LEAST_STEPS * info.unit
-        # Identical points info one class at any bandwidth, so it need only suit their size.
+        # Identical points form one class at any bandwidth, so it need only suit their size.
         return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -info.low, info.high)
 
 
@@ -83,18 +160,15 @@ def _count_levels(samples: Samples) -> NDArray[np.int64]:
     return counts
 
 
-def _spans(info: SampleInfo, space: str, samples: Samples) -> NDArray[np.float64]:
-    return np.array([points.span(info.convert(chunk.values, space)) for chunk in samples.chunks()])
+def _spans(info: SampleInfo, space: Space, fence: Reals, samples: Samples) -> Reals:
+    spans = [points.span(info.convert(chunk.values, space), fence) for chunk in samples.chunks()]
+    return np.reshape(spans, (-1, *fence.shape))
 
 
 def _count_bins(
-    info: SampleInfo,
-    space: str,
-    low: NDArray[np.float64],
-    widths: NDArray[np.float64],
-    samples: Samples,
+    info: SampleInfo, space: Space, span: Reals, widths: Reals, samples: Samples
 ) -> NDArray[np.int64]:
-    counts = np.zeros((len(low), 256), np.int64)
+    counts = np.zeros((len(widths), 256), np.int64)
     for chunk in samples.chunks():
-        counts += points.histogram(info.convert(chunk.values, space), chunk.weights, low, widths)
+        counts += points.histogram(info.convert(chunk.values, space), chunk.weights, span, widths)
     return counts

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
-from meanseg.clustering.bandwidth import ChannelHistograms
+from meanseg.clustering.bandwidth import Spread
 from meanseg.errors import UsageError
 from meanseg.measure.totals import Groups
 from meanseg.options import COUNT, LENGTH, SPACES, Auto, Choice, Interval, Method, option
@@ -36,6 +36,8 @@ class Clustering:
     """Where each class came to rest."""
     iterations: int
     converged: bool
+    cores: NDArray[np.bool_] | None = None
+    """The points that give their class its colour, if not all do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,8 +80,7 @@ class MeanShiftMethod(Method):
         elif self.h != "auto":
             bandwidth = min(self.bandwidth_for(self.h), sys.float_info.max)
         else:
-            histograms = ChannelHistograms.of(source, info, self.space)
-            bandwidth = histograms.bandwidth(info) * self.widening
+            bandwidth = Spread.of(source, info, self.space).bandwidth(info) * self.widening
         return self.with_bandwidth(bandwidth, info.pixels, whole=whole)
 
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
@@ -96,6 +97,13 @@ class ColourMethod(MeanShiftMethod, ABC):
     """Whether it needs only the means of grid cells of side h, and not every distinct colour."""
 
     k: int | None = option(None, COUNT)
+    min_share: float | Auto | None = option(None, Interval(0, 1, auto=True))
+    components: int | None = option(None, COUNT)
+
+    def check(self) -> None:
+        super().check()
+        if self.components and self.space != "rgb":
+            raise UsageError("`components` are those of the bands: leave out `space`")
 
     @abstractmethod
     def cluster(self, points: Points, weights: Weights, executor: Executor) -> Clustering:

@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from meanseg.clustering import grid
 from meanseg.clustering.base import Points
 from meanseg.image import Labels
-from meanseg.kernels import colour
 from meanseg.kernels.clustering import levels, rows
 from meanseg.measure.totals import Rows, pixel_totals
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import Samples, chunks_of
+from meanseg.spaces import Space
 
 Lookup = Callable[[NDArray[Any], Labels], None]
 """Writes the labels of n x C samples into its second argument. It can be pickled."""
 
-_DENSE_CELLS = 2**19
+_DENSE_CELLS = 2**20
 _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
 
 
@@ -52,11 +52,17 @@ def add_up(parts: Iterable[BinCounts]) -> BinCounts:
     return BinCounts(table.keys(), totals[: table.count])
 
 
-def merge(parts: Iterable[BinCounts]) -> BinCounts:
-    """Add up counts whose own keys are distinct, so that a lone one is done."""
-    if isinstance(parts, list) and len(parts) == 1:
-        return parts[0]  # type: ignore[no-any-return]
-    return add_up(parts)
+def merge(parts: Iterable[BinCounts], *, ordered: bool = True) -> BinCounts:
+    """Add up counts whose own keys are distinct, so that a lone one is done.
+
+    If `ordered`, keys ascend, and so sums in floating point over the bins cannot vary.
+    """
+    counts: BinCounts = parts[0] if isinstance(parts, list) and len(parts) == 1 else add_up(parts)
+    keys = counts.keys
+    if not ordered or (keys.shape[1] == 1 and (keys[1:] > keys[:-1]).all()):
+        return counts
+    order = keys[:, 0].argsort() if keys.shape[1] == 1 else np.lexsort(keys.T[::-1])
+    return BinCounts(keys.take(order, 0), counts.totals.take(order, 0))
 
 
 def _look_up(
@@ -118,35 +124,12 @@ class DenseColours(Colours):
         return levels.places_of(shares.astype(np.uint32)), 256**width
 
 
-class Chromas:
-    """A bin for each U and V of 8-bit colours, which are far fewer than the colours."""
-
-    @staticmethod
-    def count(samples: Samples) -> BinCounts:
-        return BinCounts(*colour.tally_uv(samples.values))
-
-    @staticmethod
-    def points(counts: BinCounts) -> Points:
-        return np.hstack(np.divmod(counts.keys, 256), dtype=np.float64)
-
-    @staticmethod
-    def lookup(counts: BinCounts, labels: Labels) -> Lookup:
-        table = np.zeros(2**16, labels.dtype)
-        table[counts.keys[:, 0]] = labels
-        return partial(_look_up_chromas, table)
-
-
-def _look_up_chromas(table: Labels, values: NDArray[Any], out: Labels) -> None:
-    for chunk in chunks_of(values):
-        table.take(colour.uv_places(values[chunk]), out=out[chunk], mode="clip")
-
-
 @dataclass(frozen=True)
 class Cells:
     """A bin for each occupied grid cell, for samples of any kind."""
 
     info: SampleInfo
-    space: str
+    space: Space
     side: float
 
     def keys(self, values: NDArray[Any]) -> Rows:

@@ -28,7 +28,7 @@ SLACK = 2.0**-30
 """Cell borders lie this many sides below their nominal place. Whole-number colours, and many means
 of them, sit exactly on a border, where rounding would otherwise choose their cell."""
 
-_FARTHEST_CELL = 2.0**50
+FARTHEST_CELL: float = point_kernels.FARTHEST_CELL
 _CELLS_AT_A_TIME = 50_000
 """The work between two reports of progress, and of one thread."""
 
@@ -40,7 +40,7 @@ def offset_bits(weight: int) -> int:
 
 def check_reach(largest: float, side: float) -> None:
     """Refuse cells so small that floating point could not tell them apart."""
-    if largest > side * _FARTHEST_CELL:
+    if largest > side * FARTHEST_CELL:
         raise InputError(
             f"a cell side of {side:g} is too small for values as large as {largest:g}: "
             "give a larger `h` or `bandwidth`"

@@ -25,7 +25,7 @@ from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import chunks_of, in_threads
-from meanseg.spaces import BYTE_RANGE
+from meanseg.spaces import BYTE_RANGE, Projection
 
 # Ball methods classify single colours. Cells this many halvings below the bandwidth hold one each.
 _BALL_HALVINGS = 20
@@ -112,6 +112,8 @@ class ColourModel:
     """A faster table for the very samples of the fit. A model for other images must drop it."""
     unmerged: SegmentTable | None = field(default=None, repr=False)
     """From a file: a row for each class of `seen`, with the label that an editor gave it."""
+    projection: Projection | None = field(default=None, repr=False)
+    """The principal components in which the classes lie, if they do."""
 
     @classmethod
     def of(
@@ -119,10 +121,13 @@ class ColourModel:
     ) -> ColourModel:
         """Number the classes that a resolved method found, by falling size."""
         totals = group_totals(clustering.classes, histogram.totals, len(clustering.modes))
-        classes, ranks = SegmentTable.ranked(totals, info)
+        cores = None
+        if clustering.cores is not None:  # The other points go to a spare row.
+            members = np.where(clustering.cores, clustering.classes, len(totals))
+            cores = group_totals(members, histogram.totals, len(totals) + 1)[:-1]
+        classes, ranks = SegmentTable.ranked(totals, info, cores)
         labels = ranks[clustering.classes]
-        h = float(method.h)
-        side = h if method.uses_cells else 2.0 ** (math.frexp(h)[1] - _BALL_HALVINGS)
+        side = histogram.side or 2.0 ** (math.frexp(float(method.h))[1] - _BALL_HALVINGS)
         origin: Literal["depth", "data"] = "depth" if info.declared else "data"
         return cls(
             method,
@@ -132,6 +137,7 @@ class ColourModel:
             Units(info.channels, info.range, origin, info.is_plain_bytes),
             LabelledPoints(histogram.points, histogram.weights, labels, side),
             (info, histogram.lookup(labels)),
+            projection=histogram.space if isinstance(histogram.space, Projection) else None,
         )
 
     @cached_property
@@ -172,10 +178,12 @@ class ColourModel:
     def _classify(
         self, class_map: ClassMap, range_: Range | None, values: NDArray[Any], out: Labels
     ) -> None:
+        space = self.projection or self.method.space
         for chunk in chunks_of(values):
-            colours = spaces.convert(self._levels(values[chunk], range_), self.method.space, None)
-            if colours.shape[1] < class_map.centres.shape[1]:
-                colours = colours.repeat(3, axis=1)
+            levels = self._levels(values[chunk], range_)
+            if levels.shape[1] < self.units.channels:
+                levels = levels.repeat(3, axis=1)
+            colours = spaces.convert(levels, space, None)
             class_map.classify(colours, out[chunk])
 
     def _levels(self, values: NDArray[Any], range_: Range | None) -> NDArray[Any]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.fit import MANY_BANDS
 from meanseg.evaluation.mislabelling import Rates, mislabelling
 from meanseg.evaluation.timing import Run, timed
 from meanseg.image import ArrayImage
@@ -55,8 +57,9 @@ def compare(
 ) -> list[ComparedRun]:
     """Run each method, as it is set or else at the bandwidth that comes nearest to `classes`."""
     runs = []
-    for index, method in enumerate(methods):
+    for index, given in enumerate(methods):
         part = executor.stage(index / len(methods), (index + 1) / len(methods))
+        method = _plain(given, picture.channels)
         if classes is None:
             runs.append(timed(picture, method, part))
         else:
@@ -74,6 +77,14 @@ def compare(
 
 def _count(run: Run) -> int:
     return len(run.result.segments)
+
+
+def _plain(method: Method, bands: int) -> Method:
+    """The method as its paper defines it: all its classes, in the bands as they are."""
+    if not isinstance(method, ColourMethod):
+        return method
+    is_reduced = bands >= MANY_BANDS and method.space == "rgb"
+    return replace(method, min_share=0.0, components=bands if is_reduced else None)
 
 
 def _nearest(picture: ArrayImage, method: Method, classes: int, executor: Executor) -> Run:

@@ -134,6 +134,7 @@ def to_json(palette: ColourModel) -> dict[str, Any]:
         "space": palette.method.space,
         **palette.units._asdict(),
         "parameters": palette.method.parameters,
+        "projection": palette.projection and palette.projection.axes.tolist(),
         "iterations": palette.iterations,
         "converged": palette.converged,
         "classes": [{"label": row["label"], "name": None, **row} for row in rows],
@@ -152,9 +153,11 @@ def _from_json(stored: dict[str, Any]) -> ColourModel:
     table = _unpack(stored["cells"]["table"], centres.shape[1] + 1)
     cells, labels = table_of(np.ascontiguousarray(table[:, :-1])), table[:, -1]
     side = float(stored["cells"]["side"])
+    axes = stored.get("projection")
+    projection = axes and spaces.Projection(np.array(axes, np.float64).reshape(len(axes), channels))
     # The kernels trust these, so a file that breaks one must not reach them.
     is_sound = (
-        centres.shape == (len(classes), spaces.axes(method.space, channels))
+        centres.shape == (len(classes), spaces.axes(projection or method.space, channels))
         and np.isfinite(centres).all()
         and 1 <= labels.min() <= labels.max() <= len(classes)
         and cells.count == len(table)
@@ -163,13 +166,14 @@ def _from_json(stored: dict[str, Any]) -> ColourModel:
         and classes.pixels.dtype == np.int64
         and classes.pixels.min() > 0
         and 0 < side < np.inf
+        and np.isfinite(axes or 0).all()
     )
     if not (is_sound and isinstance(method, ColourMethod)):
         raise ValueError
     class_map = ClassMap(side, cells, labels.astype(np.min_scalar_type(len(classes))), centres)
     iterations, converged = int(stored["iterations"]), bool(stored["converged"])
     return ColourModel(
-        method, merged(classes), iterations, converged, units, class_map, unmerged=classes
+        method, merged(classes), iterations, converged, units, class_map, None, classes, projection
     )
 
 

@@ -95,15 +95,21 @@ class SegmentTable(Sequence[Segment]):
         return cls(dict(zip(Segment._fields, (labels, pixels, shares, colours, means))))  # noqa: B905
 
     @classmethod
-    def ranked(cls, totals: Rows, info: SampleInfo) -> tuple[SegmentTable, Labels]:
-        """Label rows of totals by falling area, ties by ascending mean. Also gives each's label."""
+    def ranked(
+        cls, totals: Rows, info: SampleInfo, cores: Rows | None = None
+    ) -> tuple[SegmentTable, Labels]:
+        """Label rows of totals by falling area, ties by ascending mean. Also gives each's label.
+
+        `cores` are the totals of the pixels that give each its colour, if not all do.
+        """
         pixels, means = totals[:, 0], info.means(totals)
         order = np.lexsort((*means.T[::-1], -pixels))
         numbers = np.arange(1, len(order) + 1, dtype=np.min_scalar_type(len(order)))
         labels = np.empty_like(numbers)
         labels[order] = numbers
         pixels, means = pixels[order], means[order]
-        colours = Display.fitting(means, pixels, info).to_rgb(means)
+        shown = means if cores is None else info.means(cores)[order]
+        colours = Display.fitting(shown, pixels, info).to_rgb(shown)
         return cls.of(numbers, pixels, colours, means), labels
 
     @classmethod

@@ -1,0 +1,95 @@
+"""From samples to their colour classes: Histogram -> Clustering -> ColourModel."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from meanseg import spaces
+from meanseg.clustering import grid
+from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.components import principal_components
+from meanseg.clustering.histogram import Binning, Histogram
+from meanseg.clustering.model import ColourModel
+from meanseg.clustering.quantise import quantise
+from meanseg.clustering.strays import absorb
+from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.samples import SampleSource
+
+MANY_BANDS = 5
+_CELLS_PER_CLASS = 24
+
+
+def fit(
+    source: SampleSource,
+    info: SampleInfo,
+    method: ColourMethod,
+    executor: Executor,
+    *,
+    whole: bool = True,
+) -> ColourModel:
+    """Find the colour classes of all samples in `source`.
+
+    Pixels are `whole`: their cells span whole levels, and they get the defaults for pictures.
+    """
+    spaces.check_channels(method.space, info.channels)
+    uses_cells = bool(method.uses_cells or method.k)
+    binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
+    # A window that the user gives, without k, asks for the method as its paper has it.
+    is_plain = not (whole and (method.is_automatic or method.k))
+    if method.min_share is None:
+        method = replace(method, min_share=0.0 if is_plain else "auto")
+    is_reduced = not is_plain and info.channels >= MANY_BANDS
+    if method.components < info.channels if method.components else is_reduced:
+        projection = principal_components(source, info, binning.spread, method.components)
+        binning = binning.projected(projection)
+        method = replace(method, components=len(projection.axes))
+    if method.is_automatic:
+        method = replace(method, bandwidth=binning.spread.bandwidth(info) * method.widening)
+    method = method.resolved(source, info, whole=whole)
+
+    if method.k:
+        histogram = _fine_cells(binning, method.k, whole)
+        outliers = binning.spread.is_far(histogram.points)
+        found = quantise(histogram.points, histogram.weights, outliers, method, executor)
+    else:
+        histogram = _cells(binning, method) if uses_cells else binning.colours()
+        found = method.cluster(histogram.points, histogram.weights, executor)
+    if method.min_share and not (method.k and method.min_share == "auto"):
+        bandwidth = float(method.bandwidth)
+        found = absorb(found, histogram.points, histogram.weights, bandwidth, method.min_share)
+    return ColourModel.of(method, histogram, found, info)
+
+
+def _cells(binning: Binning, method: ColourMethod) -> Histogram:
+    """The method's own cells. Only where strays are dissolved may outliers lie beyond the last."""
+    side, info = float(method.h), binning.info
+    zero = (info.range or spaces.BYTE_RANGE)[0]
+    largest = max(zero - info.low, info.high - zero) * info.unit
+    if method.min_share and largest > side * grid.FARTHEST_CELL:
+        largest = binning.spread.largest
+    grid.check_reach(largest, side)
+    return binning.cells(side)
+
+
+def _fine_cells(binning: Binning, k: int, whole: bool) -> Histogram:
+    """Cells so much smaller than k classes that it costs little to keep each in one piece."""
+    spread, info = binning.spread, binning.info
+    axes = len(spread.low)
+    # More axes get wider cells, or there would be one for each pixel.
+    side = spread.sigma * min(max(1 / 6, (axes - 2) / 5), 1) / min(k, 256) ** (1 / axes)
+    finest = spread.largest / grid.FARTHEST_CELL or 1e-300
+    if info.dtype.kind != "f":
+        finest = info.unit / 8
+
+    def cells(side: float) -> Histogram:
+        return binning.cells(
+            float(math.floor(side + 0.7)) if whole and side > 1 else max(side, finest)
+        )
+
+    histogram = cells(side)
+    shortfall = _CELLS_PER_CLASS * k / len(histogram.points)
+    if shortfall > 1 and histogram.side > finest * 8:  # Such as grey that is stored as colour.
+        return cells(histogram.side / min(2 * shortfall, 64))
+    return histogram

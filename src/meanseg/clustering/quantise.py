@@ -1,0 +1,127 @@
+"""The k best classes: those of k-means, but for distinct colours, which keep a class though rare.
+
+The method's modes are joined into groups that deep valleys part. The groups are cut into boxes,
+which Ward's method merges down to k, reluctantly across a valley. Lloyd's steps settle the borders.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.clustering import grid
+from meanseg.clustering.base import Clustering, ColourMethod, Points, Weights
+from meanseg.clustering.strays import MARK_PIXELS, MOST_FLAT, STRAY_SHARE, tints
+from meanseg.clustering.valleys import join_shallow
+from meanseg.kernels.clustering import kmeans, rows, strays
+from meanseg.kernels.clustering.points import class_means, nearest
+from meanseg.measure.totals import Groups
+from meanseg.parallel import Executor
+
+Reals = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+VALLEY_DEPTH = 0.1
+_MOST_GROUPS = 256
+_SPARE_BOXES = 16
+_APART = 12
+"""A class stands apart if its squared distance from every other is so many variances."""
+_STEPS = 100
+_TOLERANCE = 3e-4
+
+
+def quantise(
+    points: Points, weights: Weights, outliers: Mask, method: ColourMethod, executor: Executor
+) -> Clustering:
+    """`method.k` classes, or one for each point if those are fewer."""
+    k, masses = min(method.k or 1, len(points)), weights.astype(float)
+    bandwidth = float(method.bandwidth)
+    table = rows.RowTable(points.shape[1])
+    cells = table.add(grid.locate(points, bandwidth / 1.5)[0])
+    centres, sizes = class_means(points, masses, cells, table.count)
+    counts = sizes.astype(np.int64)
+    found = method.cluster(centres, counts, executor)
+    groups = join_shallow(centres, counts, found.classes, 0.9 * bandwidth, VALLEY_DEPTH)
+    modes = found.classes[cells]
+    share = STRAY_SHARE if method.min_share == "auto" else method.min_share or 0
+    groups = _largest(groups[modes], masses, share * sizes.sum())
+
+    cores = ~outliers
+    if outliers.any():
+        spare = _classes_for_outliers(modes, masses, outliers, k)
+        classes = _around_outliers(points, masses, groups, outliers, k - spare, spare)
+        cores |= spare > 0
+    else:
+        classes = _k_means(points, masses, groups, k)
+    is_tint = tints(masses * cores, classes) & cores
+    cores &= ~is_tint
+    means, _ = class_means(points, masses * cores, classes, classes.max() + 1)
+    if is_tint.any():
+        blends, given = points[is_tint], classes[is_tint]
+        inks = np.flatnonzero(np.bincount(given))[:MOST_FLAT]
+        classes[is_tint] = strays.unblend(blends, given, means, inks, inks)
+    return Clustering(classes, means, found.iterations, found.converged, cores)
+
+
+def _largest(groups: Groups, masses: Reals, least: float) -> Groups:
+    """Number the groups by falling size. The smallest are not kept apart from the first."""
+    sizes = np.bincount(groups, masses)
+    order = (-sizes).argsort(kind="stable")[:_MOST_GROUPS]
+    order = order[sizes[order] >= max(least, 1)]
+    numbers = np.zeros(len(sizes), np.int32)
+    numbers[order] = np.arange(len(order))
+    return numbers[groups]
+
+
+def _classes_for_outliers(modes: Groups, masses: Reals, outliers: Mask, k: int) -> int:
+    """Outliers get only the classes that the modes of the other points leave over."""
+    inside, outside = (
+        int((np.bincount(modes, masses * part) >= MARK_PIXELS).sum())
+        for part in (~outliers, outliers)
+    )
+    return max(min(k - max(inside, 1), outside), k - int((~outliers).sum()), 0)
+
+
+def _around_outliers(
+    points: Points, masses: Reals, groups: Groups, outliers: Mask, k: int, spare: int
+) -> Groups:
+    """k classes for the other points, and `spare` for the outliers, which else join the nearest."""
+
+    def classes_of(part: Mask, count: int) -> Groups:
+        return _k_means(points[part], masses[part], _largest(groups[part], masses[part], 0), count)
+
+    classes = np.empty(len(points), np.int32)
+    classes[~outliers] = inner = classes_of(~outliers, k)
+    means, _ = class_means(points[~outliers], masses[~outliers], inner, inner.max() + 1)
+    outer = len(means) + classes_of(outliers, spare) if spare else nearest(points[outliers], means)
+    classes[outliers] = outer
+    return classes
+
+
+def _k_means(points: Points, masses: Reals, groups: Groups, k: int) -> Groups:
+    boxes: Groups = kmeans.split(points, masses, groups, groups.max() + 2 * k + _SPARE_BOXES)
+    means, sizes = class_means(points, masses, boxes, boxes.max() + 1)
+    owners = np.empty(len(means), np.int32)
+    owners[boxes] = groups
+    centres, variances = means.T.copy(), np.zeros(len(means))
+    joined = kmeans.ward(centres, sizes, variances, owners, k)
+    kept = np.flatnonzero(joined == np.arange(len(joined)))
+
+    # The classes that are free to move take the first numbers.
+    apart = _stand_apart(centres.T[kept], variances[kept], owners[kept])
+    numbers = np.empty(len(joined), np.int32)
+    numbers[kept[apart.argsort(kind="stable")]] = np.arange(len(kept))
+    classes: Groups = numbers[joined][boxes]
+    free = len(kept) - np.count_nonzero(apart)
+    kmeans.lloyd(points, masses, classes, free, _STEPS, _TOLERANCE)
+    return classes
+
+
+def _stand_apart(means: Points, variances: Reals, groups: Groups) -> Mask:
+    """The classes that are alone in their group and far from all others. Their border lies in the
+    valley, and halfway to a large class would be a worse one."""
+    apart: Mask = np.bincount(groups)[groups] == 1
+    for i in np.flatnonzero(apart):
+        is_near = ((means - means[i]) ** 2).sum(axis=1) <= _APART * variances.clip(variances[i])
+        apart[i] = np.count_nonzero(is_near) == 1
+    return apart

@@ -1,0 +1,172 @@
+# cython: infer_types=True
+"""Telling real classes from strays and blends, by where their weighted points lie."""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import INFINITY
+from cython.cimports.libc.stdint import int32_t
+
+Point = cython.typedef(cython.pointer[cython.const[cython.double]])
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _square(one: Point, other: Point, axes: cython.Py_ssize_t) -> cython.double:
+    """The squared distance between two points."""
+    total: cython.double = 0
+    for k in range(axes):
+        total += (one[k] - other[k]) * (one[k] - other[k])
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _off_line(point: Point, one: Point, other: Point, axes: cython.Py_ssize_t) -> cython.double:
+    """The squared distance from a point to the line between two; infinite if it is past an end."""
+    length, near = _square(one, other, axes), _square(point, one, axes)
+    along = (length + near - _square(point, other, axes)) / 2
+    return near - along * (along / length) if 0 < along < length else INFINITY
+
+
+@cython.final
+@cython.cclass
+class Sieve:
+    """Takes classes from the largest down, and keeps those that are neither stray nor blend."""
+
+    points: cython.const[cython.double][:, ::1]
+    weights: cython.const[cython.double][::1]
+    means: cython.const[cython.double][:, ::1]
+    sizes: cython.const[cython.double][::1]
+    unit: cython.double  # The bandwidth, squared.
+    mark_size: cython.double
+    axes: cython.Py_ssize_t
+    middle: cython.double[::1]
+    kept: cython.Py_ssize_t[::1]
+    count: cython.Py_ssize_t
+    is_flat: cython.char[::1]
+    has_blends = cython.declare(cython.bint, visibility="readonly")
+
+    def __init__(self, points, weights, means, sizes, bandwidth: float, mark_size: float) -> None:
+        self.points, self.weights, self.means, self.sizes = points, weights, means, sizes
+        self.unit, self.mark_size = bandwidth * bandwidth, mark_size
+        self.axes, self.middle = points.shape[1], np.empty(points.shape[1])
+        self.kept, self.is_flat = np.empty(len(sizes), np.intp), np.zeros(len(sizes), np.int8)
+
+    def sift(self, order: cython.const[cython.Py_ssize_t][::1], least: cython.double) -> tuple:
+        """The classes kept, in `order`, and for every class whether it is kept and flat.
+
+        A class is flat if 60% of its weight lies within half a bandwidth of its mean.
+        """
+        with cython.nogil:
+            for i in range(order.shape[0]):
+                c = order[i]
+                if self._is_blend(c):
+                    self.has_blends = True
+                    continue
+                if i and self.sizes[c] < least and not self._is_mark(c):
+                    continue
+                self.is_flat[c] = self._within(self._mean(c), self.unit / 4) >= 0.6 * self.sizes[c]
+                self.kept[self.count] = c
+                self.count += 1
+        return np.asarray(self.kept)[: self.count], np.asarray(self.is_flat).view(bool)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_mark(self, c: cython.Py_ssize_t) -> cython.bint:
+        """Whether it stands two bandwidths and a deep valley away from the nearest class kept."""
+        nearest, gap = self.kept[0], INFINITY
+        for i in range(self.count):
+            square = _square(self._mean(c), self._mean(self.kept[i]), self.axes)
+            if square < gap:
+                nearest, gap = self.kept[i], square
+        return gap >= 4 * self.unit and self._is_parted(c, nearest, 4)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_blend(self, c: cython.Py_ssize_t) -> cython.bint:
+        """Whether it lies on the way from a flat class ten times its size to one twice its size,
+        and makes no peak there."""
+        for i in range(self.count):
+            one = self.kept[i]
+            if not self.is_flat[one] or self.sizes[one] < 10 * self.sizes[c]:
+                continue
+            for j in range(self.count):
+                other = self.kept[j]
+                off = _off_line(self._mean(c), self._mean(one), self._mean(other), self.axes)
+                if off >= 2 * self.unit or self.sizes[other] < 2 * self.sizes[c]:
+                    continue
+                if not (self._is_parted(c, one, 2) and self._is_parted(c, other, 2)):
+                    return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_parted(
+        self, c: cython.Py_ssize_t, other: cython.Py_ssize_t, ratio: cython.double
+    ) -> cython.bint:
+        """Whether a ball at class `c` holds `ratio` times as much as one halfway to the other.
+
+        Their radius is a sixth of the way, but wide enough to catch the mean of a cell.
+        """
+        for k in range(self.axes):
+            self.middle[k] = (self.means[c, k] + self.means[other, k]) / 2
+        square = max(_square(self._mean(c), self._mean(other), self.axes) / 36, self.unit / 4)
+        peak = self._within(self._mean(c), square) - self.mark_size
+        return peak >= 0 and peak >= ratio * self._within(cython.address(self.middle[0]), square)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _within(self, centre: Point, square: cython.double) -> cython.double:
+        total: cython.double = 0
+        for i in range(self.points.shape[0]):
+            if _square(cython.address(self.points[i, 0]), centre, self.axes) <= square:
+                total += self.weights[i]
+        return total
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _mean(self, c: cython.Py_ssize_t) -> Point:
+        return cython.address(self.means[c, 0])
+
+
+def unblend(
+    points: cython.const[cython.double][:, ::1],
+    given: np.ndarray,
+    means: cython.const[cython.double][:, ::1],
+    ones: cython.const[cython.Py_ssize_t][::1],
+    others: cython.const[cython.Py_ssize_t][::1],
+) -> np.ndarray:
+    """The classes of points, once each blend has gone to the nearer of the two that it mixes.
+
+    A blend is three times nearer to a line from one of `ones` to one of `others` than to the mean
+    of its `given` class, and that mean is off the line.
+    """
+    result = given.copy()
+    classes: int32_t[::1] = result
+    axes: cython.Py_ssize_t = points.shape[1]
+    is_first: cython.bint
+    with cython.nogil:
+        for i in range(points.shape[0]):
+            point, own = cython.address(points[i, 0]), cython.address(means[classes[i], 0])
+            least = limit = _square(point, own, axes) / 9
+            old = classes[i]
+            for j in range(ones.shape[0]):
+                for k in range(others.shape[0]):
+                    one = cython.address(means[ones[j], 0])
+                    other = cython.address(means[others[k], 0])
+                    off = _off_line(point, one, other, axes)
+                    if off < least:
+                        is_first = _square(point, one, axes) <= _square(point, other, axes)
+                        end, least = ones[j] if is_first else others[k], off
+                        classes[i] = end if _off_line(own, one, other, axes) > limit else old
+    return result

@@ -1,0 +1,177 @@
+"""What surrounds the colour methods: k classes, outliers, strays and blends, and many bands."""
+
+import numpy as np
+import pytest
+import tifffile
+from oracles import same_partition
+from PIL import Image, ImageDraw
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
+
+import meanseg
+from meanseg import samples
+from meanseg.kernels.clustering import kmeans
+
+INKS = ["#4285f4", "#34a853", "#fbbc05", "#202124", "#ea4335"]
+
+
+def squared_error(image, labels):
+    pixels, labels = image.reshape(labels.size, -1).astype(float), labels.ravel()
+    return sum(pixels[labels == c].var(axis=0).sum() * (labels == c).sum() for c in set(labels))
+
+
+def mixture(colours, sizes, noise, seed=0):
+    """A picture 100 pixels wide, and its truth."""
+    truth = np.repeat(np.arange(len(sizes)), sizes).reshape(-1, 100)
+    clean = np.array(colours, float)[truth]
+    return clean + np.random.default_rng(seed).normal(0, noise, clean.shape), truth
+
+
+@pytest.fixture
+def logo():
+    large = Image.new("RGB", (1600, 800), "white")
+    for i, ink in enumerate(INKS):
+        ImageDraw.Draw(large).ellipse((60 + 300 * i, 250, 280 + 300 * i, 550), None, ink, 45)
+    return np.asarray(large.reduce(8))
+
+
+@pytest.fixture
+def scene():
+    spectra = np.random.default_rng(1).uniform(500, 4000, (4, 12))
+    image, truth = mixture(spectra, [4000, 3000, 2000, 1000], 40)
+    return image.astype(np.uint16), truth
+
+
+def test_ward_merges_as_scipy_does():
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    points = np.random.default_rng(0).normal(size=(80, 4))
+    joined = kmeans.ward(points.T.copy(), np.ones(80), np.zeros(80), np.zeros(80, np.int32), 7)
+    assert same_partition(joined, fcluster(ward(points), 7, "maxclust"))
+
+
+@pytest.mark.parametrize("k", [4, 16, 48])
+@pytest.mark.parametrize("bands", [[0, 1, 2], [1], [1, 1, 1]])
+def test_k_is_as_faithful_as_k_means(k, bands, photo):
+    image = photo[::4, ::4, bands]
+    peer = KMeans(k, random_state=0).fit(image.reshape(-1, len(bands)).astype(float))
+    result = meanseg.segment(image, k=k)
+    assert len(result.segments) == k
+    assert squared_error(image, result.labels) < 1.12 * peer.inertia_
+
+
+def test_k_keeps_a_small_distinct_class():
+    image, truth = mixture([[90, 140, 70], [200, 190, 120], [150, 70, 60]], [25000, 4900, 100], 4)
+    image += np.random.default_rng(1).normal(0, 10, (*truth.shape, 1))
+    assert adjusted_rand_score(truth.ravel(), meanseg.segment(image, k=3).labels.ravel()) > 0.999
+
+
+def test_k_beyond_the_colours_gives_each_its_own():
+    image = np.array([[0, 1, 2, 2, 250]], np.uint8)
+    assert same_partition(meanseg.segment(image, k=10**9).labels, image)
+
+
+@pytest.mark.parametrize("fill", [-9999, 65535, -1e7, "scattered"])
+@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("options", [{}, {"k": 3}, {"algo": "pams"}, {"algo": "joint"}])
+def test_outliers_leave_the_other_classes_alone(fill, count, options):
+    image, truth = mixture([[300, 320], [400, 350], [420, 480]], [6000, 3000, 1000], 5)
+    rng = np.random.default_rng(2)
+    bad = rng.choice(truth.size, count, replace=False)
+    values = 10 ** rng.uniform(3.3, 9, (count, 2)) if fill == "scattered" else fill
+    image.reshape(-1, 2)[bad] = values
+    result = meanseg.segment(image.astype(np.float32), **options)
+    assert same_partition(np.delete(result.labels, bad), np.delete(truth, bad))
+    assert len(result.segments) <= 4
+
+
+@pytest.mark.parametrize("k", [None, 4])
+def test_the_least_float_is_an_outlier_too(k):
+    image, truth = mixture([[3], [4], [6], [-3.4e38]], [6000, 3000, 980, 20], 0.05)
+    palette = meanseg.fit_palette([image], k=k)
+    assert same_partition(meanseg.segment(image, palette=palette).labels, truth)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("size", [100, 400])
+def test_a_small_specimen_on_white_is_not_taken_for_outliers(dtype, size):
+    colours, sizes = [[255] * 3, [200, 110, 30], [40, 30, 30]], [40000 - size, size // 2, size // 2]
+    image, truth = mixture(colours, sizes, 6)
+    image[truth == 0] = 255
+    assert same_partition(meanseg.segment(image.astype(dtype)).labels, truth)
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 6}, {"algo": "pams"}])
+def test_a_logo_has_its_inks_and_no_halos(options, logo):
+    result = meanseg.segment(logo, **options)
+    assert {segment.color for segment in result.segments} == {"#ffffff", *INKS}
+    assert all(len(np.unique(part)) == 2 for part in np.split(result.labels[:, 3:188], 5, axis=1))
+
+
+def test_min_share_0_and_a_given_window_are_the_plain_method(logo):
+    plain = meanseg.segment(logo, min_share=0)
+    assert len(plain.segments) > 6
+    assert (meanseg.segment(logo, h=plain.parameters["h"]).labels == plain.labels).all()
+
+
+@pytest.mark.parametrize("ink", [0, 20000])
+def test_a_distinct_mark_stays_unless_a_share_is_given(ink):
+    colours = [[220] * 3, [40] * 3, [200, 30, 30]]
+    image, truth = mixture(colours, [99950 - ink, ink, 50], 3)
+    assert same_partition(meanseg.segment(image.astype(np.uint8)).labels, truth)
+    assert meanseg.segment(image.astype(np.uint8), min_share=0.001).segments[-1].share >= 0.001
+
+
+@pytest.mark.parametrize("k", [None, 12])
+def test_no_class_is_under_a_given_share(k, photo):
+    assert min(s.share for s in meanseg.segment(photo, min_share=0.05, k=k).segments) >= 0.05
+
+
+def test_many_bands_are_clustered_by_their_principal_components(scene):
+    image, truth = scene
+    palette = meanseg.fit_palette([image])
+    cosines = palette.projection.axes @ PCA(3).fit(image.reshape(-1, 12)).components_.T
+    assert np.abs(cosines) == pytest.approx(np.eye(3), abs=0.001)
+    image[5, :30, 7] = 65535
+    result = meanseg.segment(image)
+    assert result.parameters["components"] == 3
+    assert same_partition(result.labels[6:], truth[6:])
+    assert meanseg.fit_palette([image], components=12).projection is None
+    assert meanseg.fit_palette([image], bandwidth=2).projection is None
+    with pytest.raises(meanseg.UsageError, match="components"):
+        meanseg.segment(image[..., :3], components=2, space="lab")
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 7}, {"space": "uv"}, {"space": "lab", "k": 5}])
+@pytest.mark.parametrize("kind", ["photo", "logo", "scene"])
+def test_every_way_to_repeat_a_run_gives_its_labels(kind, options, request, tmp_path, monkeypatch):
+    image = request.getfixturevalue(kind)
+    if kind == "scene":
+        image = image[0][..., :3] if "space" in options else image[0]
+    first = meanseg.segment(image, threads=1, **options)
+    assert (meanseg.segment(image, **first.parameters).labels == first.labels).all()
+
+    meanseg.save_palette(meanseg.fit_palette([image[:40], image[40:]], **options), tmp_path / "p")
+    assert (meanseg.segment(image, palette=tmp_path / "p").labels == first.labels).all()
+
+    monkeypatch.setattr(samples, "THREAD_VALUES", 999)
+    turned = meanseg.segment(np.rot90(image), threads=3, **options)
+    assert (turned.labels == np.rot90(first.labels)).all()
+
+    layout = "rgb" if image.shape[2] == 3 else "minisblack"
+    path = tmp_path / "image.tif"
+    tifffile.imwrite(path, image, tile=(32, 32), photometric=layout, planarconfig="contig")
+    assert (np.asarray(meanseg.segment(path, stream=True, **options).labels) == first.labels).all()
+
+
+def test_pictures_on_which_classes_went_wrong(data):
+    cells = meanseg.segment(data / "faults/hot-pixel.tif").segments[1]
+    assert cells.share == pytest.approx(0.109, abs=0.001)
+    for k in (None, 6):
+        inks = meanseg.segment(data / "faults/logo.png", k=k).segments
+        assert sorted(ink.color for ink in inks) == sorted(["#ffffff", *INKS])
+    assert meanseg.segment(data / "faults/monarch.png", k=3).segments[2].share > 0.03
+    assert meanseg.segment(data / "microscopy/tissue.jpg", k=2).segments[1].share > 0.3
+    for path in (data / "scenes").glob("*.tif"):
+        assert 4 <= len(meanseg.segment(path).segments) <= 25
