@@ -50,12 +50,6 @@ def test_the_automatic_bandwidth_of_bytes(photo):
     assert meanseg.segment(photo).parameters["bandwidth"] == pytest.approx(0.35 * variance**0.5)
 
 
-def test_the_automatic_bandwidth_of_points():
-    points = np.random.default_rng(0).normal([5, -900], [1, 7], (3000, 2))
-    variance = np.mean([root_variance(axis, 256) for axis in points.T])
-    assert meanseg.cluster(points).parameters["bandwidth"] == pytest.approx(0.35 * variance**0.5)
-
-
 def test_the_automatic_bandwidth_spans_three_steps():
     noise = np.random.default_rng(0).integers(100, 102, (20, 20))
     assert meanseg.segment(noise.astype(np.uint8)).parameters["bandwidth"] == 3

@@ -80,7 +80,7 @@ def test_max_iter_stops_each_climb_where_it_is(algo, max_iter):
 def test_window_sums_of_many_queries_match_plain_sums(kernel, d, spread):
     points, weights = distinct(blobs(3000, d, spread=3))
     queries = blobs(6000, d, spread=spread)
-    window = Ball.around(points, resolve("gms", weights, bandwidth=9, kernel=kernel))
+    window = Ball.around(points, 9, kernel)
     cloud = Cloud(window.enter(points), weights, window, Executor())
     means, masses = cloud.shift(window.enter(queries), Executor())
     for i in range(0, len(queries), 60):

@@ -16,7 +16,7 @@ MODULES = {
     if path.parent != SOURCE or not path.name.startswith("__")
 }
 LAYERS = """
-    cli batch evaluation estimator api points palettes pipeline io result methods spatial clustering
+    cli batch evaluation estimator points api palettes pipeline io result methods spatial clustering
     measure sample_info samples blocks spaces image kernels options parallel errors
 """.split()  # noqa: SIM905
 

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from meanseg.api import cluster as cluster
     from meanseg.api import fit_palette as fit_palette
     from meanseg.api import segment as segment
     from meanseg.batch.api import segment_files as segment_files
@@ -18,10 +17,13 @@ if TYPE_CHECKING:
     from meanseg.errors import InputError as InputError
     from meanseg.errors import MeansegError as MeansegError
     from meanseg.errors import UsageError as UsageError
+    from meanseg.estimator import MeanShift as MeanShift
     from meanseg.io.palette_file import load_palette as load_palette
     from meanseg.io.palette_file import save_palette as save_palette
     from meanseg.measure.table import Segment as Segment
     from meanseg.measure.table import SegmentTable as SegmentTable
+    from meanseg.points import Clusters as Clusters
+    from meanseg.points import cluster as cluster
     from meanseg.result import Result as Result
 
 __version__ = "0.2.0"
@@ -29,11 +31,13 @@ __version__ = "0.2.0"
 _HOMES = {
     "segment": "api",
     "fit_palette": "api",
-    "cluster": "api",
+    "cluster": "points",
     "segment_files": "batch.api",
     "load_palette": "io.palette_file",
     "save_palette": "io.palette_file",
     "Result": "result",
+    "Clusters": "points",
+    "MeanShift": "estimator",
     "Report": "batch.request",
     "Palette": "clustering.model",
     "Segment": "measure.table",
@@ -43,7 +47,8 @@ _HOMES = {
     "InputError": "errors",
     "UsageError": "errors",
 }
-__all__ = list(_HOMES)
+# A star import must work without the extra that `MeanShift` needs.
+__all__ = [name for name in _HOMES if name != "MeanShift"]
 
 
 def __getattr__(name: str) -> Any:

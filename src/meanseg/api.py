@@ -1,4 +1,4 @@
-"""The Python interface for images and points. Keywords are named like the command's options."""
+"""The Python interface for images. Keywords are named like the command's options."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 from meanseg import pipeline
-from meanseg.clustering.base import ColourMethod
-from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
 from meanseg.image import ArrayImage, Image, Range
@@ -22,12 +20,9 @@ from meanseg.options import Auto, Method
 from meanseg.parallel import Executor, Progress
 from meanseg.result import Result
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import Loader, OnDemand, samples_of
-from meanseg.spaces import BYTE_RANGE
+from meanseg.samples import Loader, OnDemand
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from meanseg.palettes import GivenPalette
 
 
@@ -268,53 +263,3 @@ def _pages(image: Any, reading: ReadOptions) -> Iterator[ArrayImage]:
         yield from read_pages(image, reading)
     except InputError as error:
         raise InputError(f"{image}: {error}") from error
-
-
-def cluster(
-    points: ArrayLike,
-    algo: str = "alpha",
-    *,
-    threads: int | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
-) -> Result:
-    """Cluster the rows of an array, in its own units.
-
-    Parameters
-    ----------
-    points : array-like
-        n x d. A row with a NaN or an infinity takes no part.
-    algo : str, default "alpha"
-        Any colour method.
-    threads, progress, **options
-        As for `segment`.
-
-    Returns
-    -------
-    Result
-        With n labels, from 1 by falling size.
-
-    Examples
-    --------
-    >>> import meanseg
-    >>> meanseg.cluster([[0, 0], [0, 1], [9, 9]], bandwidth=3).labels.tolist()
-    [1, 1, 2]
-    """
-    method, executor = create_method(algo, **options), Executor.of(threads, progress)
-    if not isinstance(method, ColourMethod) or method.connected or method.min_size:
-        raise UsageError("points have no neighbours in a picture: use segment() for regions")
-    given = np.asarray(points)
-    if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
-        raise InputError(f"points must be n x d numbers, not {given.dtype} of shape {given.shape}")
-    rows = np.array(given, np.float64, order="C").reshape(len(given), 1, -1)
-    if isinstance(points, np.ma.MaskedArray):
-        rows[np.ma.getmaskarray(points).reshape(rows.shape)] = np.nan
-    valid = np.asarray(np.isfinite(rows).all(axis=2))
-    image = ArrayImage(rows, None if valid.all() else valid, BYTE_RANGE)
-    source = samples_of(image, executor)
-    info = SampleInfo.of_all(source)
-    model = fit(source, info, method, executor, whole=False)
-    labels = image.place(model.predict(image.values, info, executor))[:, 0]
-    return Result(
-        labels, model.classes, model.method, model.iterations, model.converged, image, info
-    )

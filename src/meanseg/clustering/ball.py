@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.clustering.ball_method import BallMethod
 from meanseg.clustering.base import Points, Weights
 from meanseg.errors import InputError
 from meanseg.kernels.clustering import ball_columns, ball_search, ball_series, ball_sums, ball_tree
-from meanseg.options import KERNELS
+from meanseg.options import KERNELS, Auto
 from meanseg.parallel import Executor
 
 Reals = NDArray[np.float64]
@@ -29,7 +28,7 @@ _ALONE = Executor()
 _LEAF = 32
 _QUERY_LEAF = 24
 _GROUP = 8192
-_MOST_WORK = 5e8
+_MOST_WORK = 3e9
 """Queries times points times coordinates in one call of a kernel, which cannot be interrupted."""
 
 
@@ -46,21 +45,19 @@ class Ball:
     bandwidth: float
     kernel: int
     """An index into `options.KERNELS`."""
+    slack: float
+    """Lengths that differ by less than this are equal."""
 
     @classmethod
-    def around(cls, points: Points, method: BallMethod) -> Ball:
+    def around(cls, points: Points, bandwidth: float | Auto, kernel: str = "flat") -> Ball:
         sample = points[:: len(points) // 101 + 1]
         medians = np.sort(sample, axis=0)[len(sample) // 2]
-        bandwidth, exponent = math.frexp(float(method.bandwidth))
-        return cls(medians, exponent, bandwidth, KERNELS.index(method.kernel))
+        bandwidth, exponent = math.frexp(float(bandwidth))
+        return cls(medians, exponent, bandwidth, KERNELS.index(kernel), SLACK * bandwidth)
 
     @property
     def flat(self) -> bool:
         return KERNELS[self.kernel] == "flat"
-
-    @property
-    def slack(self) -> float:
-        return SLACK * self.bandwidth
 
     @property
     def reach(self) -> float:
@@ -117,7 +114,8 @@ def lengths(vectors: Points) -> Reals:
     return result
 
 
-def _tree(points: Points, leaf: int, executor: Executor) -> Any:
+def build_tree(points: Points, leaf: int, executor: Executor) -> Any:
+    """A `ball_tree.Tree` with up to `leaf` points in a leaf."""
     tree = ball_tree.Tree(points, leaf)
     while tree.grow():
         executor.progress(0)
@@ -140,7 +138,7 @@ class Cloud:
         self, points: Points, weights: NDArray[Any], window: Ball, executor: Executor
     ) -> None:
         self.window = window
-        self.tree = _tree(points, _LEAF, executor)
+        self.tree = build_tree(points, _LEAF, executor)
         self.order: Indices = np.asarray(self.tree.order)
         """Each row's index among the points given."""
         self.points: Points = np.asarray(self.tree.points)
@@ -175,7 +173,7 @@ class Cloud:
         self, queries: Points, members: Indices, most: int, executor: Executor
     ) -> Iterator[_Group]:
         """Cut queries into groups that are soon answered, the same for any number of threads."""
-        tree = _tree(queries, most, executor)
+        tree = build_tree(queries, most, executor)
         queries, members = np.asarray(tree.points), members.take(tree.order)
         boxes = np.asarray(tree.boxes)
         for node, (first, end, child) in enumerate(np.asarray(tree.nodes)[: tree.size].tolist()):
@@ -193,7 +191,9 @@ class Cloud:
         near = ball_columns.Columns(self.points, self.weights, group.rows, reach, kernel)
         has_series = not self.window.flat and self.points.shape[1] == 3
         descent = ball_series.SeriesDescent if has_series else ball_sums.Descent
-        return descent(near, group.total, _tree(group.queries, _QUERY_LEAF, _ALONE)).window_sums()
+        return descent(
+            near, group.total, build_tree(group.queries, _QUERY_LEAF, _ALONE)
+        ).window_sums()
 
     def cover(self, turns: Indices, radius: float, nearest: bool, executor: Executor) -> Indices:
         """Let each point in `turns` lead a set, unless an earlier leader is within `radius`.

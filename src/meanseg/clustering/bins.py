@@ -90,7 +90,10 @@ class Colours:
     def count(self, samples: Samples) -> BinCounts:
         chunks = [*samples.chunks()] or [samples]
         ones = np.ones((len(chunks[0].values), 1), np.int64)
-        return add_up(BinCounts(self.keys(c.values), ones[: len(c.values)]) for c in chunks)
+        counts = (
+            ones[: len(c.values)] if c.weights is None else c.weights[:, None] for c in chunks
+        )
+        return add_up(map(BinCounts, (self.keys(c.values) for c in chunks), counts))
 
     def samples(self, counts: BinCounts) -> Samples:
         """The distinct colours, weighted by their pixels."""

@@ -33,7 +33,7 @@ def fuse(ends: Ends, cloud: Cloud, method: BallMethod, executor: Executor) -> Cl
     _, weights = cloud.shift(ends.modes, executor.stage(0, 0.5))
     radius = window.length(float(method.fuse))
     executor = executor.stage(0.5, 1)
-    turns = _ranking(ends.modes / window.bandwidth, weights, executor)
+    turns = ranking(ends.modes / window.bandwidth, weights, executor)
     leaders = Cloud(ends.modes, weights, window, executor).cover(turns, radius, True, executor)
     kept = turns[leaders[turns] == turns]
     numbers = np.empty(len(leaders), np.int32)
@@ -42,7 +42,7 @@ def fuse(ends: Ends, cloud: Cloud, method: BallMethod, executor: Executor) -> Cl
     return Clustering(classes, window.leave(ends.modes[kept]), ends.iterations, ends.converged)
 
 
-def _ranking(modes: Points, weights: Reals, executor: Executor) -> Indices:
+def ranking(modes: Points, weights: Reals, executor: Executor) -> Indices:
     """Indices by falling weight, and then by ascending coordinates."""
     fractions, exponents = np.frexp(weights)
     heaviest_first = -np.ldexp(np.rint(fractions * 2**_BITS), exponents)

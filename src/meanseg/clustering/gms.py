@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanseg.clustering.ball import Ball, Cloud, lengths
+from meanseg.clustering.ball import Ball, Cloud, Reals, lengths
 from meanseg.clustering.ball_method import BallMethod
 from meanseg.clustering.base import Clustering, Points, Weights
 from meanseg.clustering.fusing import Ends, fuse, renumber
@@ -22,36 +22,44 @@ class GeneralMeanShift(BallMethod):
 
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Move each point to its window's mean until it rests, and fuse the modes."""
-        window = Ball.around(points, self)
+        window = Ball.around(points, self.bandwidth, self.kernel)
         cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
         return climb_cloud(cloud, self, executor)
 
 
 def climb_cloud(cloud: Cloud, method: BallMethod, executor: Executor) -> Clustering:
     """`find_modes`, for points that are already in a cloud."""
-    ends = _ascend(cloud, method.max_iter, True, executor.stage(0, 0.95))
-    if not ends.converged:
-        # A climb that follows another's trail cannot tell where the limit would have stopped it.
-        ends = _ascend(cloud, method.max_iter, False, executor.stage(0.95, 0.95))
+    ends, _ = ascend(cloud, cloud.points, method.max_iter, executor.stage(0, 0.95))
     ends = ends._replace(reached=ends.reached.take(cloud.rows()))
     return fuse(ends, cloud, method, executor.stage(0.95, 1))
 
 
-def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, executor: Executor) -> Ends:
+def ascend(cloud: Cloud, starts: Points, max_steps: int, executor: Executor) -> tuple[Ends, Reals]:
+    """Climb from each of `starts`. Also gives the weight of each mode's last window."""
+    ends, weights = _ascend(cloud, starts, max_steps, True, executor)
+    if ends.converged:
+        return ends, weights
+    # A climb that follows another's trail cannot tell where the limit would have stopped it.
+    return _ascend(cloud, starts, max_steps, False, executor.stage(1, 1))
+
+
+def _ascend(
+    cloud: Cloud, starts: Points, max_steps: int, follow_trails: bool, executor: Executor
+) -> tuple[Ends, Reals]:
     """Step all climbs together. Of those that meet, one goes on and leads the others.
 
     With `follow_trails` they also meet by coming to one place at different steps.
     """
-    count, d = cloud.points.shape
+    count, d = starts.shape
     trails = ball_trails.Trails(count, d)
-    places, modes = cloud.points, np.empty((count, d))
+    places, modes, weights = starts, np.empty((count, d)), np.empty(count)
     climbs = np.arange(count, dtype=np.intc)
     leaders, lags, steps = climbs.copy(), np.zeros_like(climbs), np.zeros_like(climbs)
     step, share = 0, 0.0
     while len(climbs) and step < max_steps:
         step += 1
         before, share = share, share + (1 - share) * len(climbs) / count / (step + 4) ** 0.75
-        means, _ = cloud.shift(places, executor.stage(before, share))
+        means, weights[climbs] = cloud.shift(places, executor.stage(before, share))
         moving = lengths(means - places) >= cloud.window.rest
         resting = climbs[~moving]
         modes[resting], steps[resting] = means.compress(~moving, axis=0), step
@@ -66,4 +74,5 @@ def _ascend(cloud: Cloud, max_steps: int, follow_trails: bool, executor: Executo
         leaders, lags = further, lags + lags.take(leaders)
     longest = int((steps.take(leaders) + lags).max())
     arrived, reached = renumber(leaders)
-    return Ends(modes[arrived], reached, longest, not len(climbs) and longest <= max_steps)
+    converged = not len(climbs) and longest <= max_steps
+    return Ends(modes[arrived], reached, longest, converged), weights[arrived]

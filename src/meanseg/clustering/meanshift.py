@@ -31,7 +31,7 @@ class BlurringMeanShift(BallMethod):
 
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Move all points to their windows' means until a step moves less than the tolerance."""
-        window = Ball.around(points, self)
+        window = Ball.around(points, self.bandwidth, self.kernel)
         tol = window.length(float(self.tol)) or math.ulp(0)  # No step is shorter than 0.
         cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
         trails = ball_trails.Trails(*cloud.points.shape)

@@ -24,7 +24,7 @@ class PathAssignedMeanShift(BallMethod):
 
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Climb from one unassigned point after another."""
-        window = Ball.around(points, self)
+        window = Ball.around(points, self.bandwidth, self.kernel)
         cloud = Cloud(window.enter(points), weights, window, executor.stage(0, 0))
         rows = cloud.rows()
         turns = rows.take(_starts(weights, self.seed))

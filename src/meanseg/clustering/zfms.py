@@ -22,7 +22,7 @@ class ZhangMeanShift(BallMethod):
 
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Gather the points into subsets of a quarter of the bandwidth, and climb from those."""
-        window = Ball.around(points, self)
+        window = Ball.around(points, self.bandwidth, self.kernel)
         points = window.enter(points)
         cloud = Cloud(points, weights, window, executor.stage(0, 0))
         leaders = cloud.cover(

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanseg.api import cluster
 from meanseg.clustering.ball_method import BallMethod
 from meanseg.clustering.base import Points
 from meanseg.evaluation.bench.tables import Cell, TextTable, rounded
 from meanseg.evaluation.contingency import Contingency, Counts
 from meanseg.methods import create_method
 from meanseg.parallel import Executor, Progress
+from meanseg.points import cluster
 
 SETS = 100
 MODES = range(10, 101, 10)
