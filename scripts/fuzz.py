@@ -20,7 +20,7 @@ from meanseg.io.options import SAVE_KINDS
 from meanseg.methods import METHODS
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
-from random_runs import random_options
+from random_runs import random_options, random_reading
 
 SECONDS_FOR_A_RUN = 60
 
@@ -48,6 +48,7 @@ def run(seed: int) -> bool:
     algo, picture = random.choice([*METHODS]), random_picture(random)
     options = random_options(algo, random, extreme=0.3) | {"threads": random.choice([1, 3])}
     way = random.choice(["array", "array", "masked", "points", "file", "stream", "shared"])
+    options |= {} if way == "points" else random_reading(random, extreme=0.3)
     print(seed, algo, way, picture.shape, picture.dtype, options, flush=True)
     if way == "points":
         meanseg.cluster(picture.reshape(-1, picture.shape[2]), algo, **options)
@@ -59,6 +60,7 @@ def run(seed: int) -> bool:
         pixels = picture if layout else picture[..., 0]
         tifffile.imwrite("a.tif", pixels, photometric="minisblack", tile=(16, 16), **layout)
         options |= {"save": random.sample(SAVE_KINDS, 2)} if way == "file" else {way: True}
+        options["measure"] = random.random() < 0.3
         errors = [report.error for report in meanseg.segment_files("a.tif", algo, **options)]
         assert not any("unexpected" in str(error) for error in errors), errors
         return not any(errors)

@@ -43,6 +43,17 @@ def random_options(algo, random, extreme=0.0):
     return options
 
 
+def random_reading(random, extreme=0.0):
+    """Some of the options that say how to read a picture."""
+    ends = [(0, 5e-324), (0, 1e-95), (-1e308, 1e308), (1e15, 1e15 + 1), (0, 1e300)]
+    choices = {
+        "bands": random.choice([(1,), (3, 1), (3, 2, 1)]),
+        "range": random.choice(ends if random.random() < extreme else [(0, 1), (20, 3000.5)]),
+        "background": random.choice(["auto", "#ffffff"]),
+    }
+    return {name: value for name, value in choices.items() if random.random() < 0.15}
+
+
 def extreme_options(algo):
     """Each option at each of its ends, alone."""
     options = method_class(algo).options()

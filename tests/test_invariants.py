@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor as Pool
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from unittest import mock
@@ -10,10 +11,10 @@ from unittest import mock
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import HealthCheck, assume, given, reject, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from oracles import same_partition
-from random_runs import extreme_options, random_options, random_picture
+from random_runs import extreme_options, random_options, random_picture, random_reading
 
 import meanseg
 from meanseg import samples
@@ -130,22 +131,25 @@ def test_deeper_copies_give_the_same_labels(algo, small):
 
 
 @pytest.mark.parametrize("algo", METHODS)
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(seed=st.integers(0, 2**32))
-def test_a_records_parameters_repeat_the_run(algo, seed, photo, here):
-    random = Random(seed)
-    options = random_options(algo, random)
-    tifffile.imwrite("a.tif", random_picture(photo, random), photometric="rgb")
-    try:
-        (first,) = meanseg.segment_files("a.tif", algo, output="one", save="npy", **options)
-    except meanseg.UsageError:
-        reject()  # Options that contradict each other.
-    assume(not first.error or "unexpected" in first.error)
-    stored = json.loads(Path("one/a.json").read_text())["parameters"]
-    (second,) = meanseg.segment_files("a.tif", algo, output="two", save="npy", **stored)
-    assert (first.error, second.error) == (None, None)
-    assert second.record["parameters"] == first.record["parameters"]
-    assert np.array_equal(np.load("one/a.labels.npy"), np.load("two/a.labels.npy")), options
+def test_a_records_parameters_repeat_the_run(algo, photo, here):
+    random, repeated = Random(algo), 0
+    run = partial(meanseg.segment_files, "a.tif", algo, save="npy", threads=1)
+    for _ in range(40):
+        options = random_options(algo, random) | random_reading(random)
+        tifffile.imwrite("a.tif", random_picture(photo, random), photometric="rgb")
+        try:
+            (first,) = run(output="one", **options)
+        except meanseg.UsageError:  # Options that contradict each other.
+            continue
+        if first.error:  # Options that do not suit the picture.
+            assert "unexpected" not in first.error, options
+            continue
+        (second,) = run(output="two", **json.loads(Path("one/a.json").read_text())["parameters"])
+        assert second.error is None, options
+        assert second.record["parameters"] == first.record["parameters"]
+        assert np.array_equal(*map(np.load, ["one/a.labels.npy", "two/a.labels.npy"])), options
+        repeated += 1
+    assert repeated >= 15
 
 
 @pytest.mark.parametrize("algo", METHODS)

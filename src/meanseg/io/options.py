@@ -114,6 +114,8 @@ def _checked_range(given: Any) -> tuple[float, float]:
         raise UsageError(f"`range` takes two numbers, LO and HI, not {given!r}") from None
     if not (low < high and math.isfinite(high - low)):
         raise UsageError(f"`range` needs finite LO below HI, not {low:g} and {high:g}")
+    if high - low < 1e-95:  # Even bytes, scaled to it, would have squares that overflow.
+        raise UsageError(f"`range` is too narrow from {low:g} to {high:g}")
     return low, high
 
 
