@@ -9,6 +9,8 @@ from oracles import same_partition
 from oracles.park import mean_shift_pp
 
 import meanseg
+from meanseg.clustering.grid import MeanShiftPP
+from meanseg.parallel import Executor
 
 
 def assert_as_park(result, points, **options):
@@ -107,3 +109,10 @@ def test_long_drifts_are_followed_to_the_end(data, name):
 def test_cells_too_small_for_the_values_are_refused():
     with pytest.raises(meanseg.InputError, match="larger `h`"):
         meanseg.cluster([0, 1e9], h=1e-12)
+
+
+@pytest.mark.parametrize(("value", "side"), [(np.inf, np.inf), (np.nan, 1), (0, 0), (0, 5e-324)])
+def test_only_finite_places_reach_the_kernels(value, side):
+    method = MeanShiftPP(h=side, bandwidth=side, tol=1)
+    with pytest.raises(meanseg.InputError, match="cell side"):
+        method.cluster(np.full((2, 3), value, float), np.ones(2, np.int64), Executor())

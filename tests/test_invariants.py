@@ -162,6 +162,11 @@ def test_extreme_options_give_labels_or_a_clear_error(algo, photo):
             json.dumps(result.parameters, allow_nan=False)
 
 
+@pytest.mark.parametrize(("kappa", "k"), [(2, 1), (10, 5), (100, 2)])
+def test_any_overshoot_gives_k_classes(kappa, k, small):
+    assert len(meanseg.segment(small, kappa=kappa, k=k).segments) == k
+
+
 @pytest.mark.parametrize("algo", COLOUR)
 @pytest.mark.parametrize("k", [1, 2, 5, 20])
 def test_k_is_met_or_nearly(algo, k, small):

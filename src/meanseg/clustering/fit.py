@@ -15,10 +15,13 @@ from meanseg.clustering.quantise import quantise
 from meanseg.clustering.strays import absorb
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import SampleSource
+from meanseg.samples import OnDemand, SampleSource
 
 MANY_BANDS = 5
 _CELLS_PER_CLASS = 24
+_MOST_DEEP_COLOURS = 2**20
+"""A batch past 24 bits has a colour for each pixel, so with more pixels they are put in cells."""
+_CELLS_PER_BANDWIDTH = 8
 
 
 def fit(
@@ -34,7 +37,9 @@ def fit(
     Pixels are `whole`: their cells span whole levels, and they get the defaults for pictures.
     """
     spaces.check_channels(method.space, info.channels)
-    uses_cells = bool(method.uses_cells or method.k)
+    is_deep_batch = isinstance(source, OnDemand) and not info.is_compact
+    is_unbounded = is_deep_batch and info.pixels > _MOST_DEEP_COLOURS
+    uses_cells = bool(method.uses_cells or method.k or is_unbounded)
     binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
     # A window that the user gives, without k, asks for the method as its paper has it.
     is_plain = not (whole and (method.is_automatic or method.k))
@@ -63,8 +68,11 @@ def fit(
 
 
 def _cells(binning: Binning, method: ColourMethod) -> Histogram:
-    """The method's own cells. Only where strays are dissolved may outliers lie beyond the last."""
-    side, info = float(method.h), binning.info
+    """The method's own cells, or ones far smaller than its ball.
+
+    Only where strays are dissolved may outliers lie beyond the last.
+    """
+    side, info = float(method.h) / (1 if method.uses_cells else _CELLS_PER_BANDWIDTH), binning.info
     zero = (info.range or spaces.BYTE_RANGE)[0]
     largest = max(zero - info.low, info.high - zero) * info.unit
     if method.min_share and largest > side * grid.FARTHEST_CELL:

@@ -7,6 +7,7 @@ and c the cell's own mean. Park takes c from the first pixel met, which depends 
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -40,7 +41,7 @@ def offset_bits(weight: int) -> int:
 
 def check_reach(largest: float, side: float) -> None:
     """Refuse cells so small that floating point could not tell them apart."""
-    if largest > side * FARTHEST_CELL:
+    if not (side >= sys.float_info.min and largest / side <= FARTHEST_CELL):  # Or NaN.
         raise InputError(
             f"a cell side of {side:g} is too small for values as large as {largest:g}: "
             "give a larger `h` or `bandwidth`"
