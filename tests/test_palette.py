@@ -94,7 +94,7 @@ def test_another_batch_does_not_replace_the_palette(save):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--shared", "--connected"], "makes regions"),
+        (["--shared", "--algo", "joint"], "makes regions"),
         (["--palette", "p.json", "--h", "5"], "leave out --h"),
         (["--palette", "p.json", "--shared"], "not both"),
         (["--palette", "a.png"], "not a palette"),

@@ -121,7 +121,7 @@ def segment(
         Cluster so many principal components of the bands. Five bands or more get three or four
         by default, with the same exception.
     connected : bool, default False
-        Split classes into their 4-connected regions.
+        Split classes into their 4-connected regions, each with its `class_`.
     min_size : int, optional
         Absorb regions of fewer pixels into the neighbour of nearest colour.
     r : int, default 1
@@ -245,6 +245,8 @@ def fit_palette(
     from meanseg.palettes import fit_shared, shareable
 
     method, executor = shareable(create_method(algo, **options)), Executor.of(threads, progress)
+    if method.connected:
+        raise UsageError("a palette holds colour classes: give `connected` to segment() with it")
     if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
         raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
     reading = ReadOptions(None, bands, range, background, max_pixels)

@@ -38,10 +38,9 @@ class NearestColour(Method):
 
 def shareable(method: Method) -> ColourMethod:
     """The method, if a label of it can mean the same in every image."""
-    if isinstance(method, ColourMethod) and not method.connected:
+    if isinstance(method, ColourMethod):
         return method
-    culprit = "connected" if method.connected else f"algo={method.name!r}"
-    raise UsageError(f"a palette holds colour classes, but `{culprit}` makes regions")
+    raise UsageError(f"a palette holds colour classes, but `algo={method.name!r}` makes regions")
 
 
 def fit_shared(
@@ -70,7 +69,7 @@ def prepare(
         )
     if algo not in (DEFAULT, palette.method.name):
         given["algo"] = algo
-    if name := min(given.keys() - {"min_size"}, default=None):
+    if name := min(given.keys() - {"min_size", "connected"}, default=None):
         raise UsageError(f"the palette has settled the classes: leave out `{name}`")
     if given:
         checked = Method.checked(**given)

@@ -64,7 +64,7 @@ def _find_classes(
         criteria = Criteria(info, method.space, method.least_size)
         regions, _ = find_regions(partial(_classify, image, info, model), image, criteria, executor)
         if method.connected:
-            labels, segments = as_objects(regions, executor)
+            labels, segments = as_objects(regions, segments, executor)
         else:
             labels, segments = as_classes(regions, segments if is_palette else None, executor)
     else:

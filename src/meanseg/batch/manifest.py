@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from meanseg.errors import OutputError
 from meanseg.io.record import pop_segments, without_segments
-from meanseg.measure.table import Segment, SegmentTable
+from meanseg.measure.table import COLUMNS, SegmentTable
 
 RESULT_FILE = re.compile(
     r"([^/]+)\.(?:(?:labels|mean|overlay|mask\d+)\.(?:png|tif|npy)|segments\.csv|geojson|gpkg|json)",
@@ -166,7 +166,7 @@ def origin_field(
 ) -> dict[str, Any]:
     """A record's `origin`, whose checksum covers all that is the same from run to run."""
     fields = {name: value for name, value in record.items() if name not in ("seconds", "origin")}
-    columns = [segments.columns[name] for name in Segment._fields if name in segments.columns]
+    columns = [segments.columns[name] for name in COLUMNS if name in segments.columns]
     checksum = digest([fields, sizes, *map(_summary, columns)])
     return {**origin._asdict(), "sizes": sizes, "checksum": checksum}
 

@@ -133,7 +133,7 @@ def to_json(palette: ColourModel) -> dict[str, Any]:
         "algo": palette.method.name,
         "space": palette.method.space,
         **palette.units._asdict(),
-        "parameters": palette.method.parameters,
+        "parameters": palette.method.parameters | {"connected": False},  # Each run says so itself.
         "projection": palette.projection and palette.projection.axes.tolist(),
         "iterations": palette.iterations,
         "converged": palette.converged,

@@ -38,6 +38,10 @@ class Segment(NamedTuple):
         x and y. Only regions have one.
     bbox : list of int or None
         Left, top, right and bottom, the last two exclusive. Only regions have one.
+    class_ : int or None
+        With `connected`, the label of the region's colour class. Its column is ``class``.
+    name : str or None
+        What a palette calls the class.
     area : float or None
         In m² or µm², if the image is calibrated.
     std : list of float or None
@@ -47,8 +51,6 @@ class Segment(NamedTuple):
         In m or µm if the image is calibrated, else in pixels.
     orientation : float or None
         Of the major axis, in radians anticlockwise from upright.
-    name : str or None
-        What a palette calls the class.
     """
 
     label: int
@@ -58,13 +60,17 @@ class Segment(NamedTuple):
     mean: list[float]
     centroid: list[float] | None = None
     bbox: list[int] | None = None
+    class_: int | None = None
+    name: str | None = None
     area: float | None = None
     std: list[float] | None = None
     perimeter: float | None = None
     axis_major_length: float | None = None
     axis_minor_length: float | None = None
     orientation: float | None = None
-    name: str | None = None
+
+
+COLUMNS = tuple(name.rstrip("_") for name in Segment._fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +98,7 @@ class SegmentTable(Sequence[Segment]):
     ) -> SegmentTable:
         """The columns that all segments have."""
         shares = pixels / pixels.sum()
-        return cls(dict(zip(Segment._fields, (labels, pixels, shares, colours, means))))  # noqa: B905
+        return cls(dict(zip(COLUMNS, (labels, pixels, shares, colours, means))))  # noqa: B905
 
     @classmethod
     def ranked(
@@ -115,7 +121,7 @@ class SegmentTable(Sequence[Segment]):
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> SegmentTable:
         """The reverse of `rows`."""
-        lists = {name: [row[name] for row in rows] for name in Segment._fields if name in rows[0]}
+        lists = {name: [row[name] for row in rows] for name in COLUMNS if name in rows[0]}
         columns = {name: np.array(column) for name, column in lists.items()}
         return cls({**columns, "color": parse_colours(lists["color"])})
 
@@ -223,11 +229,15 @@ class SegmentTable(Sequence[Segment]):
     def __getitem__(self, index: slice) -> list[Segment]: ...
     def __getitem__(self, index: int | slice) -> Segment | list[Segment]:
         if isinstance(index, slice):
-            return [Segment(**row) for row in self.rows(index)]
-        return Segment(**self.rows([index])[0])
+            return [_segment(row) for row in self.rows(index)]
+        return _segment(self.rows([index])[0])
 
     def __iter__(self) -> Iterator[Segment]:
         return (segment for chunk in self.chunks() for segment in self[chunk])
+
+
+def _segment(row: dict[str, Any]) -> Segment:
+    return Segment._make(map(row.get, COLUMNS))
 
 
 def _part_names(name: str, column: NDArray[Any]) -> tuple[str, ...]:

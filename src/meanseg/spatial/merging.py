@@ -33,11 +33,17 @@ class RegionTree(NamedTuple):
         return regions.paint(labels, executor), regions.located(segments, labels)
 
 
-def as_objects(regions: RegionMap, executor: Executor) -> tuple[Raster, SegmentTable]:
-    """Each region of a colour class as a segment."""
+def as_objects(
+    regions: RegionMap, classes: SegmentTable, executor: Executor
+) -> tuple[Raster, SegmentTable]:
+    """Each region as a segment, with the label and the name of its colour class."""
     graph = regions.graph
     segments, labels = graph.ranked(np.arange(len(graph), dtype=np.int32))
-    return regions.paint(labels, executor), regions.located(segments, labels)
+    columns = {"class": graph.classes[np.argsort(labels, kind="stable")[1:]]}
+    if classes.has_names:
+        columns["name"] = classes.columns["name"][classes.rows_of(columns["class"])]
+    segments = regions.located(segments, labels).with_columns(**columns)
+    return regions.paint(labels, executor), segments
 
 
 def as_classes(
