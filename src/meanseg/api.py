@@ -15,6 +15,7 @@ from meanseg.errors import InputError, UsageError
 from meanseg.image import ArrayImage, Image, Range
 from meanseg.io.options import MAX_PIXELS, ReadOptions
 from meanseg.io.read import is_path, read_image, read_pages
+from meanseg.io.volumes import open_volumes, read_stack, read_volumes
 from meanseg.methods import create_method
 from meanseg.options import Auto, Method
 from meanseg.parallel import Executor, Progress
@@ -59,6 +60,7 @@ def segment(
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
+    volume: bool = False,
     pixel_size: float | str | tuple[float, ...] | None = None,
     measure: bool = False,
     palette: GivenPalette | None = None,
@@ -88,7 +90,9 @@ def segment(
     max_pixels : int, default 500 million
         A larger image is refused, unless it is streamed.
     page : int, optional
-        Which page of a stack, from 1.
+        Which page of a stack, from 1. With `volume`, which time point: all have the same classes.
+    volume : bool, default False
+        Take a stack, or a Z x H x W or Z x H x W x C array, as one picture. Colour methods only.
     pixel_size : float, tuple of float or str, optional
         Replaces the file's own: ``"30m"``, ``"0.325um"``, or width by height by depth, as in
         ``"0.5x0.5x2um"``. Plain numbers are metres on a map, and else micrometres.
@@ -173,7 +177,7 @@ def segment(
     (2, [201.0])
     """
     executor = Executor.of(threads, progress)
-    reading = ReadOptions(mask, bands, range, background, max_pixels, pixel_size)
+    reading = ReadOptions(mask, bands, range, background, max_pixels, pixel_size, volume)
     method: Method | ColourModel
     if palette is None:
         method = create_method(algo, **options)
@@ -181,30 +185,44 @@ def segment(
         from meanseg.palettes import prepare
 
         method, reading = prepare(palette, reading, algo, dict(options))
-    loaded = (
-        _open_page(image, reading, page, method)
-        if stream
-        else read_image(image, reading, page=page)
-    )
+    if volume:
+        pipeline.check_volume(method, measure=measure)
+    loaded, method = _load(image, reading, page, method, executor, stream=stream)
     result = pipeline.segment(loaded, method, executor)
     if isinstance(loaded, ArrayImage) and not is_path(image):
         result = replace(result, image=loaded.detached(executor))
     return result.measured(executor) if measure else result
 
 
-def _open_page(
-    path: Any, reading: ReadOptions, page: int | None, method: Method | ColourModel
-) -> Image:
+def _load(
+    source: Any,
+    reading: ReadOptions,
+    page: int | None,
+    method: Method | ColourModel,
+    executor: Executor,
+    *,
+    stream: bool,
+) -> tuple[Image, Method | ColourModel]:
+    """The chosen page or volume, and what to segment it with."""
+    if not (stream or reading.volume):
+        return read_image(source, reading, page=page), method
+    if stream and not is_path(source):
+        raise UsageError("`stream` takes the path of a file")
     from meanseg.io.tiles import open_tiled
 
-    if not is_path(path):
-        raise UsageError("`stream` takes the path of a file")
-    pages = open_tiled(path, reading)
+    opener = (open_volumes if reading.volume else open_tiled) if stream else read_volumes
+    pages = opener(source, reading)
     if not (1 <= page <= len(pages) if page else len(pages) == 1):
         raise InputError(f"choose a `page` from 1 to {len(pages)}")
     image = pages[(page or 1) - 1]
-    pipeline.check_streamable(image, method)
-    return image
+    if stream:
+        pipeline.check_streamable(image, method)
+    if reading.volume:
+        from meanseg.palettes import share_over_time
+
+        series = [each for each in pages if each.metadata.series == image.metadata.series]
+        _, method = next(share_over_time(series, method, reading, executor))
+    return image, method
 
 
 def fit_palette(
@@ -215,6 +233,7 @@ def fit_palette(
     range: Range | None = None,
     background: str | None = None,
     max_pixels: int = MAX_PIXELS,
+    volume: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
@@ -227,7 +246,7 @@ def fit_palette(
         Files are read a few at a time, so there can be any number of them.
     algo : str, default "alpha"
         Any colour method.
-    bands, range, background, max_pixels, threads, progress, **options
+    bands, range, background, max_pixels, volume, threads, progress, **options
         As for `segment`.
 
     Returns
@@ -249,7 +268,7 @@ def fit_palette(
         raise UsageError("a palette holds colour classes: give `connected` to segment() with it")
     if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
         raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
-    reading = ReadOptions(None, bands, range, background, max_pixels)
+    reading = ReadOptions(None, bands, range, background, max_pixels, volume=volume)
     loaders = [Loader(partial(_pages, image, reading)) for image in images]
     if not loaders:
         raise UsageError("a palette needs at least one picture")
@@ -259,7 +278,7 @@ def fit_palette(
 
 def _pages(image: Any, reading: ReadOptions) -> Iterator[ArrayImage]:
     if not is_path(image):
-        yield read_image(image, reading)
+        yield read_stack(image, reading) if reading.volume else read_image(image, reading)
         return
     try:
         yield from read_pages(image, reading)

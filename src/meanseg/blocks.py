@@ -78,14 +78,17 @@ class Spool(Generic[T]):
 
 
 class TiledArray:
-    """An H x W or H x W x C array, kept as Deflate tiles in a temporary file.
+    """An H x W or H x W x C array, or a volume of such, kept as Deflate tiles in a temporary file.
 
-    ``array[top:bottom, left:right]`` reads a part, and ``numpy.asarray(array)`` the whole.
+    ``array[top:bottom, left:right]`` reads a part, and ``numpy.asarray(array)`` the whole. Of a
+    volume, ``array[z]`` reads a slice, and ``array[z, top:bottom, left:right]`` a part of one.
 
     Attributes
     ----------
     shape : tuple of int
     dtype : numpy.dtype
+    slices : int or None
+        The length of the first axis, if it is a volume.
     """
 
     def __init__(
@@ -93,44 +96,64 @@ class TiledArray:
         shape: tuple[int, ...],
         dtype: DTypeLike,
         blocks: Iterable[tuple[Window, Iterable[bytes]]] = (),
+        slices: int | None = None,
     ) -> None:
-        self.shape, self.dtype = shape, np.dtype(dtype)
-        self._tiles = _Scratch((-(-shape[0] // TILE), -(-shape[1] // TILE)))
+        self.shape, self.dtype, self.slices = shape, np.dtype(dtype), slices
+        self._plane = shape[1:] if slices else shape
+        self._tiles = _Scratch((slices or 1, *(-(-side // TILE) for side in self._plane[:2])))
         for window, tiles in blocks:
             self.store(window, tiles)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        whole = Window(0, 0, *self.shape[:2])
-        return TiledArray, (self.shape, self.dtype, [(whole, list(self.tiles()))])
+        height, width = self._plane[:2]
+        planes = windows_of((height * (self.slices or 1), width), (height, width))
+        blocks = [(each, [self._tiles[at] for at in self._tiles_under(each)]) for each in planes]
+        return TiledArray, (self.shape, self.dtype, blocks, self.slices)
 
     def store(self, window: Window, tiles: Iterable[bytes]) -> None:
         """Add what `compress` made of a block."""
-        for place, tile in zip(_tiles_under(window), tiles, strict=True):
+        for place, tile in zip(self._tiles_under(window), tiles, strict=True):
             self._tiles[place] = tile
 
     def tiles(self) -> Iterator[bytes]:
         """The compressed tiles, row by row, as a TIFF holds them."""
         return iter(self._tiles)
 
-    def __getitem__(self, slices: tuple[slice, slice]) -> NDArray[Any]:
+    def read(self, window: Window) -> NDArray[Any]:
+        """A block, by its place in the image. That of a volume has a first axis of one slice."""
         from imagecodecs import deflate_decode
 
-        rows, columns = (range(side)[cut] for side, cut in zip(self.shape, slices, strict=False))
-        if rows.step != 1 or columns.step != 1:
-            raise IndexError("a tiled array takes two slices without steps")
-        window = Window(rows.start, columns.start, len(rows), len(columns))
-        down, across = window.top % TILE, window.left % TILE
-        sides = (-(-side // TILE) * TILE for side in (down + len(rows), across + len(columns)))
-        block = np.empty((*sides, *self.shape[2:]), self.dtype)
+        inner = window._replace(top=window.top % self._plane[0] % TILE, left=window.left % TILE)
+        sides = (-(-cut.stop // TILE) * TILE for cut in inner.slices)
+        block = np.empty((*sides, *self._plane[2:]), self.dtype)
         parts = windows_of((block.shape[0], block.shape[1]), (TILE, TILE))
-        for part, place in zip(parts, _tiles_under(window), strict=True):
+        for part, place in zip(parts, self._tiles_under(window), strict=True):
             tile = block[part.slices]
             data = deflate_decode(self._tiles[place], out=tile.nbytes)
             tile[:] = np.frombuffer(data, self.dtype).reshape(tile.shape)
-        return np.ascontiguousarray(block[Window(down, across, *window[2:]).slices])
+        return np.ascontiguousarray(block[inner.slices])[None if self.slices else ...]
+
+    def __getitem__(self, key: int | tuple[int | slice, ...]) -> NDArray[Any]:
+        cuts: list[Any] = [*(key if isinstance(key, tuple) else [key]), slice(None), slice(None)]
+        z = range(self.slices)[cuts.pop(0)] if self.slices else 0
+        rows, columns = range(self._plane[0])[cuts[0]], range(self._plane[1])[cuts[1]]
+        if [getattr(each, "step", None) for each in (z, rows, columns)] != [None, 1, 1]:
+            raise IndexError("a tiled array takes two slices without steps, after a volume's z")
+        block = self.read(
+            Window(z * self._plane[0] + rows.start, columns.start, len(rows), len(columns))
+        )
+        return block[0] if self.slices else block
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self[:, :], dtype)
+        return np.asarray(
+            [self[z] for z in range(self.slices)] if self.slices else self[:, :], dtype
+        )
+
+    def _tiles_under(self, window: Window) -> list[tuple[int, int, int]]:
+        z, top = divmod(window.top, self._plane[0])
+        cuts = window._replace(top=top).slices
+        rows, columns = (range(cut.start // TILE, -(-cut.stop // TILE)) for cut in cuts)
+        return [(z, row, column) for row in rows for column in columns]
 
 
 Raster = NDArray[Any] | TiledArray
@@ -154,20 +177,22 @@ def map_blocks(
     work: Callable[[Window, Executor], tuple[NDArray[Any], T]],
     windows: list[Window],
     executor: Executor,
+    slices: int | None = None,
 ) -> tuple[Raster, list[T]]:
     """Run `work` on each window. Gives the array that its blocks make up, and its other results.
 
     A lone block gets all threads, and is returned as it is. Several get a thread each, or go to
-    the cluster, and become a `TiledArray`.
+    the cluster, and become a `TiledArray`. Give the number of `slices` of a volume.
     """
     if len(windows) == 1:
         block, other = work(windows[0], executor)
         return block, [other]
-    last, array, others = windows[-1], None, []
-    results = executor.distribute(partial(_compressed, work), windows)
+    height, width = (cut.stop for cut in windows[-1].slices)
+    sides = (slices, height // slices, width) if slices else (height, width)
+    array, others = None, []
+    results = executor.distribute(partial(_compressed, work, slices), windows)
     for window, (pixel, tiles, other) in zip(windows, results, strict=True):
-        shape = last.top + last.height, last.left + last.width, *pixel.shape
-        array = array or TiledArray(shape, pixel.dtype)
+        array = array or TiledArray((*sides, *pixel.shape), pixel.dtype, slices=slices)
         array.store(window, tiles)
         others.append(other)
     assert array
@@ -175,13 +200,9 @@ def map_blocks(
 
 
 def _compressed(
-    work: Callable[[Window, Executor], tuple[NDArray[Any], T]], window: Window
+    work: Callable[[Window, Executor], tuple[NDArray[Any], T]], slices: int | None, window: Window
 ) -> tuple[NDArray[Any], list[bytes], T]:
     """One pixel of the block, which tells its type; its tiles; and the other result."""
     block, other = work(window, Executor())
+    block = block[0] if slices else block
     return np.array(block[0, 0]), compress(block), other
-
-
-def _tiles_under(window: Window) -> list[tuple[int, int]]:
-    rows, columns = (range(cut.start // TILE, -(-cut.stop // TILE)) for cut in window.slices)
-    return [(row, column) for row in rows for column in columns]

@@ -103,7 +103,7 @@ class Metadata:
     t: int | None = None
     """The page's time point, from 0, if its stack has a T axis."""
     slices: int | None = None
-    """How many a volume has. They lie one below the other, and no block spans two."""
+    """How many a volume has. Its `shape` and windows count them as lying one below the other."""
 
 
 class Image(Protocol):
@@ -188,18 +188,57 @@ class ArrayImage:
         return replace(self, pixels=pixels)
 
     def place(self, labels: NDArray[Any]) -> NDArray[Any]:
-        """H x W from a number for each of `values`, with 0 elsewhere."""
+        """An array of the image's `extent` from a number for each of `values`; 0 elsewhere."""
         if self.valid is None:
-            return labels.reshape(self.shape)
+            return labels.reshape(extent(self))
         placed = np.zeros(self.shape, labels.dtype)
         placed[self.valid] = labels
-        return placed
+        return placed.reshape(extent(self))
 
     def read(self, window: Window) -> ArrayImage:
         if window[2:] == self.shape:
             return self
         valid = None if self.valid is None else self.valid[window.slices].copy()
         return replace(self, pixels=self.pixels[window.slices].copy(), valid=valid)
+
+
+@dataclass(frozen=True)
+class StreamedVolume:
+    """An `Image` of slices that are alike. Its blocks are theirs, and no window spans two."""
+
+    slices: tuple[Image, ...]
+    metadata: Metadata
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        height, width = self.slices[0].shape
+        return len(self.slices) * height, width
+
+    @property
+    def channels(self) -> int:
+        return self.slices[0].channels
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.slices[0].dtype
+
+    @property
+    def range(self) -> Range | None:
+        return self.slices[0].range
+
+    @property
+    def is_solid(self) -> bool:
+        return all(each.is_solid for each in self.slices)
+
+    @property
+    def windows(self) -> list[Window]:
+        own, tops = self.slices[0].windows, range(0, self.shape[0], self.slices[0].shape[0])
+        return [window._replace(top=top + window.top) for top in tops for window in own]
+
+    def read(self, window: Window) -> ArrayImage:
+        z, top = divmod(window.top, self.slices[0].shape[0])
+        block = self.slices[z].read(window._replace(top=top))
+        return replace(block, metadata=replace(block.metadata, slices=1))
 
 
 def extent(image: Image) -> tuple[int, ...]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -14,6 +15,7 @@ from meanseg.clustering.base import ColourMethod
 from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel, LabelledPoints, Units
 from meanseg.errors import UsageError
+from meanseg.image import Image
 from meanseg.io.options import ReadOptions, StrPath
 from meanseg.io.palette_file import load_palette
 from meanseg.measure.table import SegmentTable
@@ -21,7 +23,7 @@ from meanseg.methods import DEFAULT
 from meanseg.options import SPACES, Choice, Method, option
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import Loader, OnDemand
+from meanseg.samples import Loader, OnDemand, loaders_of
 
 GivenPalette = ColourModel | StrPath | Sequence[str | Sequence[int]]
 """A model, the path of one, or colours."""
@@ -54,6 +56,19 @@ def fit_shared(
     model = fit(OnDemand(loaders, executor, info.conform), info, method, executor)
     origin = "option" if reading.range else model.units.range_origin
     return replace(model, units=model.units._replace(bands=reading.bands, range_origin=origin))
+
+
+def share_over_time(
+    volumes: Iterable[Image], method: Method | ColourModel, reading: ReadOptions, executor: Executor
+) -> Iterator[tuple[Image, Method | ColourModel]]:
+    """Each volume and what to segment it with. The time points of a series share their classes."""
+    for _, group in groupby(volumes, lambda volume: volume.metadata.series):
+        series, shared = list(group), method
+        if len(series) > 1 and not isinstance(method, ColourModel):
+            loaders = [loader for volume in series for loader in loaders_of(volume)]
+            info = SampleInfo.of_all(OnDemand(loaders, executor))
+            shared = fit_shared(loaders, info, shareable(method), reading, executor)
+        yield from ((volume, shared) for volume in series)
 
 
 def prepare(

@@ -18,6 +18,7 @@ from meanseg.blocks import map_blocks
 from meanseg.clustering.base import ColourMethod
 from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
+from meanseg.errors import UsageError
 from meanseg.image import Image, Labels, Window, read_whole
 from meanseg.measure.totals import label_totals
 from meanseg.options import Method
@@ -49,6 +50,13 @@ def _label(image: Image, method: Method | ColourModel, executor: Executor) -> Re
     return _find_classes(image, info, model, executor, is_palette=False)
 
 
+def check_volume(method: Method | ColourModel, **options: object) -> None:
+    """Refuse a method, or any of the `options` that is set, as one that takes no volume."""
+    asked = [f"algo={method.name!r}"] if isinstance(method, SpatialMethod) else []
+    for name in asked + [name for name, value in options.items() if value]:
+        raise UsageError(f"`{name}` is for flat pictures: leave it out, or else `volume`")
+
+
 def check_streamable(image: Image, method: Method | ColourModel) -> None:
     """Raise `NotStreamable` if `segment` would need the whole image in memory."""
     if not isinstance(method, ColourModel):
@@ -69,7 +77,7 @@ def _find_classes(
             labels, segments = as_classes(regions, segments if is_palette else None, executor)
     else:
         predict = partial(_predict_block, image, info, model, is_palette)
-        labels, totals = map_blocks(predict, image.windows, executor)
+        labels, totals = map_blocks(predict, image.windows, executor, image.metadata.slices)
         if is_palette:
             segments = segments.occurring(reduce(np.add, totals), info)
     return Result(labels, segments, method, model.iterations, model.converged, image, info)

@@ -29,8 +29,8 @@ class Result:
     Attributes
     ----------
     labels : ndarray or TiledArray
-        H x W, of the smallest unsigned type that fits. Labels run from 1 by falling area, and 0
-        marks pixels that took no part. A streamed image gives a `TiledArray`.
+        H x W, or Z x H x W, of the smallest unsigned type that fits. Labels run from 1 by falling
+        area, and 0 marks pixels that took no part. A streamed image gives a `TiledArray`.
     segments : SegmentTable
         A row for each label that occurs.
     iterations : int
@@ -81,7 +81,7 @@ class Result:
         Returns
         -------
         ndarray or TiledArray
-            H x W x 3 bytes, or x 4 if some pixels took no part, which are then transparent.
+            The labels' shape x 3 bytes, or x 4 if some pixels took no part and are transparent.
 
         Examples
         --------
@@ -108,6 +108,8 @@ class Result:
         """
         from meanseg.measure.overlay import overlay
 
+        if self.image.metadata.slices:
+            raise UsageError("a volume has no overlay: use render()")
         whole = read_whole(self.image)
         labels = np.asarray(self.labels).reshape(whole.shape)
         return overlay(self.display.to_rgb(whole.pixels), labels, self.segments)
@@ -143,8 +145,12 @@ class Result:
         return result.measured(Executor()) if "std" in self.segments.columns else result
 
     def with_area(self, executor: Executor) -> Result:
-        """The result with each segment's `area`, if the image is calibrated."""
-        if not self.image.metadata.calibration:
+        """The result with each segment's `area`, or its `volume`, if the image is calibrated."""
+        size, is_volume = self.image.metadata.calibration, self.image.metadata.slices
+        if size and size.depth and is_volume:
+            volume = self.segments.pixels * float(size.width * size.height * size.depth)
+            return replace(self, segments=self.segments.with_columns(volume=volume))
+        if not size or is_volume:
             return self
         from meanseg.measure.properties import areas
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.image import ArrayImage, Image, Range, Window
+from meanseg.image import ArrayImage, Image, Range, StreamedVolume, Window
 from meanseg.parallel import Executor
 
 T = TypeVar("T")
@@ -105,7 +105,8 @@ def samples_of(image: Image, executor: Executor) -> SampleSource:
 
 
 def loaders_of(image: Image) -> list[Loader]:
-    return [Loader(partial(_read, image, window)) for window in image.windows]
+    planes = image.slices if isinstance(image, StreamedVolume) else [image]
+    return [Loader(partial(_read, plane, window)) for plane in planes for window in plane.windows]
 
 
 def _read(image: Image, window: Window) -> list[ArrayImage]:

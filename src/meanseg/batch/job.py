@@ -12,11 +12,13 @@ from meanseg.batch import manifest
 from meanseg.batch.naming import page_base
 from meanseg.batch.request import Report, Request, Task
 from meanseg.batch.result_files import ResultFiles, lock_result
+from meanseg.clustering.model import ColourModel
 from meanseg.errors import MeansegError, NoValidPixel
-from meanseg.image import Image
+from meanseg.image import Image, extent
 from meanseg.io.outputs import writers
 from meanseg.io.read import read_pages
 from meanseg.io.record import MAX_SEGMENTS
+from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.result import Result
 
@@ -43,6 +45,11 @@ def run_task(request: Request, task: Task, executor: Executor) -> list[Report]:
 
 
 def pages_of(task: Task) -> Iterable[Image]:
+    """The pictures that get a result each."""
+    if task.reading.volume:
+        from meanseg.io.volumes import open_volumes, read_volumes
+
+        return (open_volumes if task.is_streamed else read_volumes)(task.path, task.reading)
     if not task.is_streamed:
         return read_pages(task.path, task.reading)
     from meanseg.io.tiles import open_tiled
@@ -70,20 +77,28 @@ class _Job:
 
     def _do_pages(self, done: dict[int | None, Report]) -> Iterator[Report]:
         try:
-            for image in pages_of(self.task):
-                yield done.get(image.metadata.page) or self._do_page(image)
+            for image, method in self._pages_and_methods():
+                yield done.get(image.metadata.page) or self._do_page(image, method)
                 del image  # It must not outlive the decoding of the next.
         except NoValidPixel as error:
             yield Report(self.task.source, str(error))
 
-    def _do_page(self, image: Image) -> Report:
+    def _pages_and_methods(self) -> Iterator[tuple[Image, Method | ColourModel]]:
+        method, reading = self.request.palette or self.request.method, self.task.reading
+        if not reading.volume:  # A generator would hold one page while it decodes the next.
+            return map(lambda image: (image, method), pages_of(self.task))  # noqa: C417
+        from meanseg.palettes import share_over_time
+
+        return share_over_time(pages_of(self.task), method, reading, self.executor)
+
+    def _do_page(self, image: Image, method: Method | ColourModel) -> Report:
         request, page = self.request, image.metadata.page
         with self._locked(page) as files:
             if not request.force:
                 manifest.check_owner(files.base, files.owner, self.origin)
             start = time.perf_counter()
             try:
-                result = pipeline.segment(image, request.palette or request.method, self.executor)
+                result = pipeline.segment(image, method, self.executor)
             except NoValidPixel as error:  # A streamed page only turns out blank once it is read.
                 cause = f"no valid pixel on page {page}" if page else str(error)
                 return Report(self.task.source, cause)
@@ -112,12 +127,14 @@ class _Job:
         mask = reading.mask and manifest.locate(reading.mask, self.task.base.parent)
         how = {"bands": reading.bands, "mask": mask, "background": reading.background}
         how |= {"pixel_size": reading.pixel_size, "measure": self.request.measure}
+        how["volume"] = reading.volume
         size = image.metadata.calibration
         record = {
             "source": self.task.source,
             "page": image.metadata.page,
             "width": image.shape[1],
-            "height": image.shape[0],
+            "height": extent(image)[-2],
+            "slices": image.metadata.slices,
             "bands": list(image.metadata.bands),
             "band_names": list(image.metadata.band_names) or None,
             "alpha_band": image.metadata.alpha_band,

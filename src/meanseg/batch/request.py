@@ -14,10 +14,11 @@ from meanseg.batch.result_files import InputFiles
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, NotStreamable, UsageError, needs_extra
 from meanseg.io.options import SAVE_KINDS, ReadOptions
-from meanseg.io.outputs import STREAMED_KINDS
+from meanseg.io.outputs import STREAMED_KINDS, VOLUME_KINDS
 from meanseg.measure.table import SegmentTable
 from meanseg.methods import create_method
 from meanseg.options import Method
+from meanseg.pipeline import check_volume
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +102,9 @@ class Request:
         check_exists("truth", self.truth)
         if self.output and self.output.exists() and not self.output.is_dir():
             raise UsageError(f"`output` takes a folder, and {self.output} is a file")
+        if self.reading.volume:
+            others = {f"save={kind!r}": kind not in VOLUME_KINDS for kind in self.save}
+            check_volume(self.method, measure=self.measure, truth=self.truth, **others)
         if self.shared:
             from meanseg.palettes import shareable
 

@@ -20,6 +20,7 @@ from meanseg.errors import InputError, NotStreamable
 from meanseg.io.files import check_target
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import Header, peek
+from meanseg.io.volumes import peek_volumes
 from meanseg.parallel import Executor
 
 STREAM_BYTES = 2**28
@@ -85,7 +86,8 @@ class Batch:
         """Look at the header, to find what the input needs."""
         request = self._request
         try:
-            reading, header = item.reading(request.reading), peek(item.path)
+            reading = item.reading(request.reading)
+            header = (peek_volumes if reading.volume else peek)(item.path)
             truth = request.truth and item.companion(request.truth, "truth").absolute()
             is_large = header.nbytes > STREAM_BYTES and header.has_blocks
             is_streamed = (is_large or request.stream) and self._streams(item, reading, header)

@@ -49,6 +49,7 @@ BATCH = options.group(
     force=(bool, None, "Replace other sources' results, and files that are not results."),
     shared=(bool, None, "Find one set of classes for all inputs, and save palette.json."),
     palette=(Path, "FILE|COLOURS", "Label by a saved palette, or by '#000000,#e07010,...'."),
+    volume=(bool, None, "Take a stack as one picture in three dimensions."),
     stream=(bool, None, "Stream TIFFs of any size; large ones are streamed anyway."),
     scheduler=(str, "ADDRESS", "Work on a Dask cluster that shares the storage."),
 )

@@ -94,7 +94,8 @@ def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | T
     if "r" not in used:
         shown = [name for name in shown if name != "h"]
     settings = "".join(f", {name} {used[name]:.4g}" for name in shown)
-    size = f"{record['width']} x {record['height']}, band{'s' * (',' in bands)} {bands}{alpha}"
+    sides = " x ".join(str(record[side]) for side in ("width", "height", "slices") if record[side])
+    size = f"{sides}, band{'s' * (',' in bands)} {bands}{alpha}"
     yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
 
     order = (-segments.pixels).argsort(kind="stable")

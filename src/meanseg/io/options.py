@@ -61,8 +61,12 @@ class ReadOptions:
     max_pixels: int = MAX_PIXELS
     pixel_size: Any = None
     """What replaces the file's own calibration. It is kept as text, such as `0.5x0.5x2um`."""
+    volume: bool = False
+    """Whether the pages of a stack are the slices of one picture."""
 
     def __post_init__(self) -> None:
+        if self.volume and self.background:
+            raise UsageError("`background` is for flat pictures: with `volume`, give a `mask`")
         if self.pixel_size is not None:
             sides, unit = parse_pixel_size(self.pixel_size)
             object.__setattr__(self, "pixel_size", "x".join(map(repr, sides)) + unit)

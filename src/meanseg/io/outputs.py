@@ -21,6 +21,7 @@ File = tuple[str, Writer]
 """The end of a file's name, and what writes it."""
 
 MAX_MASKS = 256
+VOLUME_KINDS = ("labels", "mean", "npy")
 STREAMED_KINDS = ("labels", "mean", "geojson", "gpkg")
 
 
@@ -35,8 +36,8 @@ class _Outputs:
 
     def __init__(self, result: Result, executor: Executor) -> None:
         self._result, self._executor = result, executor
-        is_streamed = not isinstance(result.image, ArrayImage)
-        self._needs_tiff = is_streamed or bool(result.image.metadata.georeference)
+        is_streamed, metadata = not isinstance(result.image, ArrayImage), result.image.metadata
+        self._needs_tiff = is_streamed or bool(metadata.georeference or metadata.slices)
 
     def labels(self) -> Iterator[File]:
         result = self._result
@@ -48,7 +49,7 @@ class _Outputs:
     def mean(self) -> Iterator[File]:
         """Where it can be, the render is the labels' own compressed data under a colour map."""
         result, colours = self._result, self._result.segments.colour_map()
-        is_mapped = result.labels.dtype == np.uint8
+        is_mapped = result.labels.dtype == np.uint8 and not result.image.metadata.slices
         render = partial(result.render, threads=self._executor.threads)
         if self._needs_tiff and is_mapped and result.is_solid:
             yield "mean.tif", self._tiff(lambda: result.labels, colours)

@@ -27,8 +27,8 @@ from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
 
 PLAIN = ReadOptions()
 
-MaskReader = Callable[[int | None], NDArray[np.bool_]]
-"""Gives the pixels that the mask keeps on a page."""
+MaskReader = Callable[[int | None, tuple[int, int]], NDArray[np.bool_]]
+"""Gives the pixels that the mask keeps on a page of some shape."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def read_pages(path: StrPath, options: ReadOptions = PLAIN) -> Iterator[ArrayIma
     A page with no valid pixel does not stop the others: the error comes after the last.
     """
     blank = []
-    with open_pages(path) as pages, _open_mask(options) as mask:
+    with open_pages(path) as pages, open_mask(options) as mask:
         for number in range(1, len(pages) + 1):
             try:
                 yield _read_page(pages, number, options, mask)
@@ -85,9 +85,9 @@ def read_image(source: Any, options: ReadOptions = PLAIN, *, page: int | None = 
         frame = _frame_in_memory(source, options.bands)
         height, width, channels = frame.samples.shape
         check_size(width, height, channels * frame.samples.itemsize, options.max_pixels)
-        with _open_mask(options) as mask:
+        with open_mask(options) as mask:
             return _finished(normalise(frame, options), options, mask)
-    with open_pages(source) as pages, _open_mask(options) as mask:
+    with open_pages(source) as pages, open_mask(options) as mask:
         count = len(pages)
         if page is None and count > 1:
             raise InputError(f"the file has {count} pages: choose one, with page=1 to {count}")
@@ -124,6 +124,11 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def is_stacked(mask: Any) -> bool:
+    """Whether a volume's mask is an array with a slice for each of its own."""
+    return not hasattr(mask, "getbands") and np.ndim(mask) > 2
+
+
 def _file_behind(source: Any) -> Any:
     """The path of a PIL image that is still just its file, which says more than Pillow keeps."""
     if not hasattr(source, "getbands"):
@@ -154,13 +159,15 @@ def _settled(frame: Frame) -> Frame:
 
 
 @contextmanager
-def _open_mask(options: ReadOptions) -> Iterator[MaskReader]:
+def open_mask(options: ReadOptions) -> Iterator[MaskReader]:
     """Open the mask once for all pages, when it is first needed. A single one is decoded once."""
     mask = _file_behind(options.mask)
 
     @cache
-    def pages() -> Sequence[Page]:
-        return files.enter_context(open_pages(mask))
+    def pages() -> Sequence[Any]:
+        if is_path(mask):
+            return files.enter_context(open_pages(mask))
+        return mask if options.volume and is_stacked(mask) else [mask]
 
     @lru_cache(maxsize=1)
     def keeps(index: int) -> NDArray[np.bool_]:
@@ -168,11 +175,17 @@ def _open_mask(options: ReadOptions) -> Iterator[MaskReader]:
             with decoding():
                 frame = _decode(pages()[index], None, options.max_pixels)
         else:
-            frame = _frame_in_memory(mask, None)
+            frame = _frame_in_memory(pages()[index], None)
         return MaskRule.of([frame]).keeps(frame)
 
+    def on_page(page: int | None, shape: tuple[int, int]) -> NDArray[np.bool_]:
+        with naming_mask(options.mask):
+            keep = keeps(mask_page(len(pages()), page))
+        check_same_size("mask", keep.shape, shape)
+        return keep
+
     with ExitStack() as files:
-        yield lambda page: keeps(mask_page(len(pages()), page) if is_path(mask) else 0)
+        yield on_page
 
 
 def _read_page(
@@ -186,22 +199,19 @@ def _read_page(
 
 
 def _finished(picture: ArrayImage, options: ReadOptions, mask: MaskReader) -> ArrayImage:
-    """Apply the mask and the backdrop, and make sure that something is left."""
-    _require_pixels(picture, "all are transparent, NaN or no-data")
+    """Apply the mask and the backdrop, and make sure that something is left, but of a slice."""
+    _require_pixels(picture, options, "all are transparent, NaN or no-data")
     if options.mask is not None:
-        with naming_mask(options.mask):
-            keep = mask(picture.metadata.page)
-        check_same_size("mask", keep.shape, picture.shape)
-        picture = restricted(picture, keep)
-        _require_pixels(picture, "the mask keeps none")
+        picture = restricted(picture, mask(picture.metadata.page, picture.shape))
+        _require_pixels(picture, options, "the mask keeps none")
     if options.background:
         from meanseg.io.backdrop import foreground
 
         picture = restricted(picture, foreground(picture, options.background))
-        _require_pixels(picture, "all are backdrop")
+        _require_pixels(picture, options, "all are backdrop")
     return picture
 
 
-def _require_pixels(picture: ArrayImage, why: str) -> None:
-    if picture.valid is not None and not picture.valid.any():
+def _require_pixels(picture: ArrayImage, options: ReadOptions, why: str) -> None:
+    if picture.valid is not None and not (options.volume or picture.valid.any()):
         raise NoValidPixel(f"the picture has no valid pixel: {why}")

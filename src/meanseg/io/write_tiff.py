@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
+from numpy.typing import NDArray
 
 from meanseg.blocks import TILE, Raster, TiledArray, compress
-from meanseg.image import Calibration, Metadata
+from meanseg.image import Metadata
 from meanseg.io.options import StrPath
 from meanseg.measure.display import Colours
 
@@ -27,10 +29,11 @@ def write_tiff(
 ) -> None:
     """Write H x W labels with 0 as no-data, or an H x W x 3 or 4 render, in the image's place.
 
-    A `colour_map` makes labels of 8 or 16 bits a render. The tiles of a streamed array are copied
-    as they are, which tifffile allows and GDAL does not.
+    A volume has its slices first. A `colour_map` makes labels of 8 or 16 bits a render. The tiles
+    of a streamed array are copied as they are, which tifffile allows and GDAL does not.
     """
-    is_render, colours = len(array.shape) == 3, None
+    plane = array.shape[1:] if metadata.slices else array.shape
+    is_render, colours = len(plane) == 3, None
     if colour_map is not None:
         colours = np.zeros((3, 256**array.dtype.itemsize), np.uint16)
         colours[:, : len(colour_map)] = colour_map[:, :3].T * np.uint16(257)
@@ -39,32 +42,42 @@ def write_tiff(
         from meanseg.io.georeference import geotiff_tags
 
         tags += geotiff_tags(metadata.georeference)
-    stored = [-(-side // TILE) * TILE for side in array.shape[:2]]
+    stored = [metadata.slices or 1, *(-(-side // TILE) * TILE for side in plane[:2]), *plane[2:]]
     tifffile.imwrite(
         target,
-        array.tiles() if isinstance(array, TiledArray) else iter(compress(array)),
+        array.tiles() if isinstance(array, TiledArray) else _tiles(array.reshape(-1, *plane)),
         shape=array.shape,
         dtype=array.dtype,
-        bigtiff=math.prod([*stored, *array.shape[2:], array.dtype.itemsize]) > _CLASSIC_BYTES,
+        bigtiff=math.prod([*stored, array.dtype.itemsize]) > _CLASSIC_BYTES,
         photometric="rgb" if is_render else "minisblack" if colours is None else "palette",
-        extrasamples=["unassalpha"] if array.shape[2:] == (4,) else None,
+        extrasamples=["unassalpha"] if plane[2:] == (4,) else None,
         colormap=colours,
         tile=(TILE, TILE),
         compression="adobe_deflate",
         extratags=tags,
         software="meanseg",
-        **_calibrated(metadata.calibration if colours is None else None),
+        **_described(metadata if colours is None else _NO_METADATA, is_render),
     )
 
 
-def _calibrated(size: Calibration | None) -> dict[str, Any]:
-    """What makes tifffile keep a micrograph's pixel size, as OME and as the resolution."""
-    if size is None or size.unit != "µm":
-        return {"metadata": None, "ome": False}
-    sizes = zip("XYZ", (size.width, size.height, size.depth), strict=True)
+def _tiles(planes: NDArray[Any]) -> Iterator[bytes]:
+    for plane in planes:
+        yield from compress(plane)
+
+
+def _described(metadata: Metadata, is_render: bool) -> dict[str, Any]:
+    """What makes tifffile keep a volume's axes and a micrograph's pixel size, as OME."""
+    notes: dict[str, Any] = {"axes": "ZYXS" if is_render else "ZYX"} if metadata.slices else {}
+    size = metadata.calibration
+    if size is None or not (size.unit == "µm" or metadata.slices):
+        return {"metadata": notes or None, "ome": bool(notes)}
+    for axis, value in zip("XYZ", (size.width, size.height, size.depth), strict=True):
+        if value:
+            notes |= {f"PhysicalSize{axis}": value, f"PhysicalSize{axis}Unit": size.unit}
+    centimetre = 1e4 if size.unit == "µm" else 1e-2
     return {
         "ome": True,
-        "metadata": {f"PhysicalSize{axis}": value for axis, value in sizes if value},
-        "resolution": (1e4 / size.width, 1e4 / size.height),
+        "metadata": notes,
+        "resolution": (centimetre / size.width, centimetre / size.height),
         "resolutionunit": "CENTIMETER",
     }

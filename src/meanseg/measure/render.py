@@ -18,11 +18,13 @@ def relabel(
     labels: Raster, table: NDArray[Any], windows: list[Window], executor: Executor
 ) -> Raster:
     """`table[labels]`, block by block."""
+    if isinstance(labels, np.ndarray):
+        return look_up(labels, table, executor)
 
     def on_block(window: Window, executor: Executor) -> tuple[NDArray[Any], None]:
-        return look_up(labels[window.slices], table, executor), None
+        return look_up(labels.read(window), table, executor), None
 
-    return map_blocks(on_block, windows, replace(executor, cluster=None))[0]
+    return map_blocks(on_block, windows, replace(executor, cluster=None), labels.slices)[0]
 
 
 def look_up(labels: NDArray[Any], table: NDArray[Any], executor: Executor) -> NDArray[Any]:

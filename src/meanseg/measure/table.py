@@ -18,7 +18,12 @@ from meanseg.sample_info import SampleInfo
 
 ROWS_AT_A_TIME = 5_000
 _SIZES = ("pixels", "share", "area", "volume")
-_PART_NAMES = {"centroid": ("centroid_x", "centroid_y"), "bbox": ("left", "top", "right", "bottom")}
+_PART_NAMES = {
+    ("centroid", 2): ("centroid_x", "centroid_y"),
+    ("centroid", 3): ("centroid_x", "centroid_y", "centroid_z"),
+    ("bbox", 4): ("left", "top", "right", "bottom"),
+    ("bbox", 6): ("left", "top", "front", "right", "bottom", "back"),
+}
 
 
 class Segment(NamedTuple):
@@ -35,15 +40,16 @@ class Segment(NamedTuple):
     mean : list of float
         By channel, in the image's own units.
     centroid : list of float or None
-        x and y. Only regions have one.
+        x and y, and z in a volume. Only regions have one.
     bbox : list of int or None
-        Left, top, right and bottom, the last two exclusive. Only regions have one.
+        Left, top, right and bottom, the last two exclusive. Only regions have one. In a volume:
+        left, top, front, right, bottom and back.
     class_ : int or None
         With `connected`, the label of the region's colour class. Its column is ``class``.
     name : str or None
         What a palette calls the class.
-    area : float or None
-        In m² or µm², if the image is calibrated.
+    area, volume : float or None
+        In m or µm, squared for a picture and cubed for a volume, if it is calibrated.
     std : list of float or None
         By channel. This and the rest come with `measure`, and are those of scikit-image's
         ``regionprops``.
@@ -63,6 +69,7 @@ class Segment(NamedTuple):
     class_: int | None = None
     name: str | None = None
     area: float | None = None
+    volume: float | None = None
     std: list[float] | None = None
     perimeter: float | None = None
     axis_major_length: float | None = None
@@ -128,7 +135,7 @@ class SegmentTable(Sequence[Segment]):
     @classmethod
     def from_scalars(cls, scalars: Mapping[str, NDArray[Any]]) -> SegmentTable:
         """The reverse of `scalars`."""
-        owners = {part: name for name, parts in _PART_NAMES.items() for part in parts}
+        owners = {part: name for (name, _), parts in _PART_NAMES.items() for part in parts}
         groups = groupby(scalars, lambda part: owners.get(part) or re.sub(r"_\d+$", "", part))
         columns = {
             name: scalars[name] if name in scalars else np.column_stack([scalars[p] for p in parts])
@@ -243,4 +250,5 @@ def _segment(row: dict[str, Any]) -> Segment:
 def _part_names(name: str, column: NDArray[Any]) -> tuple[str, ...]:
     if column.ndim == 1 or name == "color":
         return (name,)
-    return _PART_NAMES.get(name) or tuple(f"{name}_{i + 1}" for i in range(column.shape[1]))
+    count = column.shape[1]
+    return _PART_NAMES.get((name, count)) or tuple(f"{name}_{i + 1}" for i in range(count))

@@ -42,7 +42,8 @@ class RegionMap:
         def on_block(window: Window, executor: Executor) -> tuple[NDArray[Any], None]:
             return self.runs[blocks[window]].paint(labels, executor), None
 
-        return map_blocks(on_block, self.windows, replace(executor, cluster=None))[0]
+        slices = self.extent[0] if len(self.extent) == 3 else None
+        return map_blocks(on_block, self.windows, replace(executor, cluster=None), slices)[0]
 
     def outline(self, labels: NDArray[np.integer[Any]]) -> tuple[Rows, Rows]:
         """For labels from 0, given one for each region: the sums of 1, x, y (and z), and boxes."""
@@ -52,7 +53,8 @@ class RegionMap:
         for i, window in enumerate(self.windows):
             runs, (z, y) = self.runs[i].renumbered(numbers), divmod(window.top, self.extent[-2])
             origin = np.array([window.left, y, z][:axes], np.int64)
-            add_places(runs.starts, runs.values, window.width, origin, moments, boxes)
+            height, width = runs.shape[-2:]
+            add_places(runs.starts, runs.values, height, width, origin, moments, boxes)
         return moments, boxes.reshape(count, -1)
 
     def located(self, segments: SegmentTable, labels: Labels) -> SegmentTable:

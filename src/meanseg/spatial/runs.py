@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,16 +26,16 @@ _RUNS_PER_THREAD = 2**14
 
 
 class Runs(NamedTuple):
-    """Stretches of one value in the rows of a picture. The value 0 takes no part."""
+    """Stretches of one value in the rows of a picture or volume. The value 0 takes no part."""
 
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     starts: NDArray[np.int64]
     """Each run's first pixel in scan order, and then the number of pixels."""
     values: Groups
 
     @classmethod
     def of(cls, labels: NDArray[Any], walls: Walls | None = None) -> Runs:
-        return cls((labels.shape[0], labels.shape[1]), *kernels.encode(labels, walls))
+        return cls(labels.shape, *kernels.encode(labels.reshape(-1, labels.shape[-1]), walls))
 
     def renumbered(self, numbers: NDArray[Any]) -> Runs:
         return self._replace(values=numbers.astype(np.int32, copy=False).take(self.values))
@@ -54,10 +56,26 @@ class Runs(NamedTuple):
 
     def borders(self) -> Edges:
         """The values that touch. Pairs repeat, and some hold a 0."""
-        width = self.shape[1]
+        width = self.shape[-1]
         beside = np.column_stack([self.values[:-1], self.values[1:]])
         beside[np.searchsorted(self.starts, np.arange(width, self.starts[-1], width)) - 1] = 0
-        return np.concatenate([beside, self.contacts(self, width)])
+        others = (part.contacts(part, step) for _, part, step in self._steps())
+        return np.concatenate([beside, *others])
+
+    def links(self, walls: Walls | None) -> Edges:
+        """The runs of one value that touch, where no wall parts them."""
+        flat, steps = None if walls is None else walls.reshape(-1), self._steps()
+        pairs = [kernels.links(own.starts, own.values, step, flat) + at for at, own, step in steps]
+        return np.concatenate(pairs)
+
+    def _steps(self) -> Iterator[tuple[int, Runs, int]]:
+        """Each slice's first run, its runs and the step to the next row; then the same in depth."""
+        area = self.shape[-2] * self.shape[-1]
+        ends = np.searchsorted(self.starts, np.arange(0, self.starts[-1] + 1, area)).tolist()
+        for first, end in pairwise(ends):
+            part = Runs(self.shape[-2:], self.starts[first : end + 1], self.values[first:end])
+            yield first, part, self.shape[-1]
+        yield 0, self, area
 
     def contacts(self, other: Runs, shift: int = 0) -> Edges:
         """The unlike values that meet when this picture is laid on another."""
@@ -67,8 +85,8 @@ class Runs(NamedTuple):
     def totals(self, image: ArrayImage, info: SampleInfo, count: int) -> Rows:
         """The totals of values 0 to `count` in an image of this shape."""
         if image.dtype not in (np.uint8, np.uint16):
-            values = self.paint(np.arange(count + 1, dtype=np.int32), Executor())
-            taking_part = values.reshape(-1) if image.valid is None else values[image.valid]
+            values = self.paint(np.arange(count + 1, dtype=np.int32), Executor()).reshape(-1)
+            taking_part = values if image.valid is None else values[image.valid.reshape(-1)]
             return label_totals(taking_part, Samples.of(image), info, count)
         totals = np.zeros((count + 1, info.columns), np.int64)
         samples = image.pixels.reshape(-1, image.channels)
@@ -78,7 +96,7 @@ class Runs(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """The 4-connected pieces of equal label in a picture, numbered from 1 in scan order."""
+    """The 4- or 6-connected pieces of equal label, numbered from 1 in scan order."""
 
     runs: Runs
     labels: Groups
@@ -88,9 +106,8 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, labels: NDArray[Any], walls: Walls | None = None) -> Pieces:
-        runs, flat = Runs.of(labels, walls), None if walls is None else walls.reshape(-1)
-        links = kernels.links(runs.starts, runs.values, runs.shape[1], flat)
-        roots = components(links, len(runs.values))
+        runs = Runs.of(labels, walls)
+        roots = components(runs.links(walls), len(runs.values))
         heads = np.flatnonzero((roots == np.arange(len(roots), dtype=np.int32)) & (runs.values > 0))
         numbers = np.zeros(len(roots), np.int32)
         numbers[heads] = np.arange(1, len(heads) + 1)

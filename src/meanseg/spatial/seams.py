@@ -113,7 +113,7 @@ def _faces(
         faces["y", top, left] = side(row, wall=2)
     if (top + height) % shape[-2]:
         faces["y", top + height, left] = side(row + column[-1])
-    for after in (top, top + shape[-2]):
+    for after in (top, top + max(height, shape[-2])):
         if len(shape) == 3 and 0 < after // shape[1] < shape[0]:
             faces["z", after, left] = _Face(runs, runs)
     return faces

@@ -36,12 +36,26 @@ def _check(samples: NDArray[Any], bands: Bands) -> None:
         raise InputError(f"a picture is a path or an array of real numbers, not of {samples.dtype}")
     shape = samples.shape
     if len(shape) not in (2, 3):
-        raise InputError(f"a picture is H x W or H x W x C, not of shape {shape}")
+        remedy = ": for Z x H x W x C, pass volume=True" if len(shape) == 4 else ""
+        raise InputError(f"a picture is H x W or H x W x C, not of shape {shape}{remedy}")
     if len(shape) == 3 and shape[0] in (3, 4) and shape[2] > _PLAUSIBLE_CHANNELS and not bands:
         raise InputError(
             f"an array of shape {shape} seems to have its channels first: "
-            "pass np.moveaxis(array, 0, -1), or else name its bands"
+            "pass np.moveaxis(array, 0, -1), or volume=True for slices, or else name its bands"
         )
+    if len(shape) == 3 and _is_stack(*shape) and not bands:
+        raise InputError(
+            f"an array of shape {shape} seems to be a stack of slices: pass volume=True, "
+            f"or bands=range(1, {shape[2] + 1}) if its last axis holds bands"
+        )
+
+
+def _is_stack(first: int, second: int, last: int) -> bool:
+    """Whether the last two sides make a likelier picture than the first two, by a good margin."""
+    if second == last:
+        return last > _PLAUSIBLE_CHANNELS // 2
+    shorter, longer = sorted((second, last))
+    return shorter > _PLAUSIBLE_CHANNELS and first < shorter and longer * first < second * shorter
 
 
 def _may_end_with_alpha(frame: Frame) -> bool:

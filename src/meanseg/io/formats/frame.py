@@ -84,6 +84,8 @@ class Page:
     """Takes the bands that will be used; a decoder may leave the others unread."""
     blocks: Blocks | str | None = None
     """In a format that has them: how to decode a part of the page, or why that cannot be done."""
+    metadata: Metadata = field(default_factory=Metadata)
+    """As far as it places the page in a stack."""
 
     @property
     def nbytes(self) -> int:

@@ -114,7 +114,8 @@ def _stack_pages(layout: Layout, stack: Any, metadata: Metadata) -> Iterator[Pag
         present = [entry for number in groups[index] if (entry := directories[number])]
         names = metadata.band_names if len(present) == groups.shape[-1] else ()
         if present:
-            here = replace(metadata, band_names=names, z=at.get("Z"), t=at.get("T"))
+            z = at.get("Z", at.get("Q"))  # Of unnamed axes, the last is taken for depth.
+            here = replace(metadata, band_names=names, z=z, t=at.get("T"))
             yield layout.page(present, here)
 
 

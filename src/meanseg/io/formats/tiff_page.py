@@ -95,6 +95,7 @@ class Layout:
         block = (1, 1) if raster.plain_rows else (raster.tile_height, raster.tile_width)
         pixel_bytes = raster.pixel_bytes + (2 if meaning.model == "palette" else 0)
         page = windowed_page(raster.width, raster.height, pixel_bytes, Blocks(block, decode))
+        page.metadata = metadata
         if 2 <= meaning.orientation <= 8 and decode(Window(0, 0, 0, 0), None).orientation != 1:
             page.width, page.height = upright_size(page.width, page.height, meaning.orientation)
             page.blocks = "it is stored turned or mirrored"

@@ -57,24 +57,24 @@ def decode(
 def links(
     starts: cython.const[int64_t][::1],
     values: cython.const[int32_t][::1],
-    width: int64_t,
+    shift: int64_t,
     walls: cython.const[uint8_t][::1] = None,
 ) -> np.ndarray:
-    """The pairs of runs of one value that touch across two rows, where no wall lies between."""
+    """The pairs of runs of one value that meet `shift` pixels apart, where no wall lies between."""
     pairs = np.empty((2 * values.shape[0], 2), np.int32)
     pair: int32_t[:, ::1] = pairs
     count: cython.Py_ssize_t = 0
     upper: cython.Py_ssize_t = 0
-    lower: cython.Py_ssize_t = np.searchsorted(starts, width)
-    at: int64_t = width
+    at: int64_t = starts[0] + shift
+    lower: cython.Py_ssize_t = np.searchsorted(starts, at)
     with cython.nogil:
         while lower < values.shape[0]:
-            end: int64_t = min(starts[upper + 1] + width, starts[lower + 1])
+            end: int64_t = min(starts[upper + 1] + shift, starts[lower + 1])
             while walls is not None and at < end and walls[at] & 2:
                 at += 1
             pair[count, 0], pair[count, 1] = upper, lower
             count += (values[upper] == values[lower]) & (at < end)
-            upper += starts[upper + 1] + width == end
+            upper += starts[upper + 1] + shift == end
             lower += starts[lower + 1] == end
             at = end
     return pairs[:count]
@@ -92,7 +92,7 @@ def contacts(
     pair: int32_t[:, ::1] = pairs
     count: cython.Py_ssize_t = 0
     one: cython.Py_ssize_t = 0
-    other: cython.Py_ssize_t = np.searchsorted(other_starts, shift)
+    other: cython.Py_ssize_t = np.searchsorted(other_starts, starts[0] + shift)
     with cython.nogil:
         while other < other_values.shape[0]:
             end: int64_t = min(starts[one + 1] + shift, other_starts[other + 1])
@@ -141,6 +141,7 @@ def add_samples(
 def add_places(
     starts: cython.const[int64_t][::1],
     values: cython.const[int32_t][::1],
+    height: int64_t,
     width: int64_t,
     origin: cython.const[int64_t][::1],
     moments: int64_t[:, ::1],
@@ -158,6 +159,8 @@ def add_places(
         for i in range(values.shape[0]):
             if starts[i] == row_start + width:
                 row_start, place[1] = starts[i], place[1] + 1
+                if place[1] == origin[1] + height:
+                    place[1], place[2] = origin[1], place[2] + 1
             value, place[0] = values[i], origin[0] + starts[i] - row_start
             length: int64_t = starts[i + 1] - starts[i]
             moments[value, 0] += length
