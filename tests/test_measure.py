@@ -12,7 +12,7 @@ import pytest
 import rasterio
 import shapely
 import tifffile
-from commands import records, run
+from commands import files_in, records, run
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine, features
 from scipy.ndimage import gaussian_filter
@@ -20,7 +20,7 @@ from skimage.measure import regionprops
 
 import meanseg
 from meanseg.batch import job, request
-from meanseg.io import outlines, tiles
+from meanseg.io import gpkg, tiles
 
 UTM = {"crs": "EPSG:32633", "transform": Affine(30, 0, 3e5, 0, -30, 6e6)}
 WORLD = {"crs": "EPSG:4326", "transform": Affine(360 / 530, 0, -180, 0, -0.6, 90)}
@@ -151,7 +151,7 @@ def test_label_tiffs_keep_a_given_size(here):
 @pytest.mark.parametrize("place", [UTM, WORLD, {"transform": UTM["transform"]}])
 @pytest.mark.parametrize("how", ["--connected", "--stream"])
 def test_a_geopackage_holds_the_table_and_the_labels(here, monkeypatch, place, how):
-    monkeypatch.setattr(outlines.trace, "__kwdefaults__", {"batch": 3000, "step": 0})
+    monkeypatch.setattr(gpkg, "_RUNS_AT_A_TIME", 3000)
     path = save_map("a.tif", blobs(smoothness=12), **place)
     for _ in range(2):
         run("segment", path, how, "--h", 15, "--measure", "--save", "labels,gpkg", "--csv", "a.csv")
@@ -173,6 +173,13 @@ def test_a_geopackage_holds_the_table_and_the_labels(here, monkeypatch, place, h
         assert database.execute("select count(*) from rtree_segments_geom").fetchone() == (
             len(rows),
         )
+
+
+def test_a_geopackage_can_have_any_name(save, capfd):
+    names = ["a!b", "a;b", "a#b?c", "a.zip!b"]
+    run("segment", *(save(f"{name}.png") for name in names), "--save", "gpkg", "-o", "out", "-j", 2)
+    assert files_in("out") == sorted(f"{name}.{end}" for name in names for end in ("gpkg", "json"))
+    assert not capfd.readouterr().err
 
 
 def test_geojson_has_the_records_fields_and_scalar_ones(save):

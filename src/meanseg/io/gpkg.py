@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import shapely
@@ -17,32 +19,38 @@ from meanseg.io.outlines import trace
 from meanseg.measure.ground import affine_of
 from meanseg.measure.table import SegmentTable
 
-# Releases of GDAL before 3.7 warn of any later version.
-_OPTIONS = {"driver": "GPKG", "layer": "segments", "dataset_options": {"VERSION": "1.2"}}
+_OPTIONS = {
+    "driver": "GPKG",
+    "layer": "segments",
+    "geometry_type": "MultiPolygon",
+    "dataset_options": {"VERSION": "1.2"},  # Older releases of GDAL warn of later ones.
+}
+_RUNS_AT_A_TIME = 1_000_000
 
 
 def write_gpkg(
     path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
 ) -> None:
     """Write a MultiPolygon for each segment, in the image's own coordinates or else in pixels."""
+    # pyogrio takes a path for a URL, and would write elsewhere if a name had a `!` or a `;`.
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, "segments.gpkg")
+        try:
+            _write_layer(draft, labels, segments, place)
+        except (DataLayerError, DataSourceError) as error:
+            raise OutputError(f"cannot write the GeoPackage: {error}") from error
+        shutil.move(draft, path)
+
+
+def _write_layer(
+    path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
+) -> None:
     matrix = affine_of(place) if place else None
     crs = place.crs if place and matrix is not None else None
-    path.unlink(missing_ok=True)  # GDAL would add the layer to what a killed run left.
-    for index, outlines in enumerate(trace(labels, segments)):
+    for index, outlines in enumerate(trace(labels, segments, batch=_RUNS_AT_A_TIME)):
         placed = outlines if matrix is None else outlines.transformed(matrix)
         columns = segments.scalars(segments.rows_of(outlines.labels))
         fields = [c.astype(np.int64) if c.dtype.kind in "iu" else c for c in columns.values()]
-        try:
-            with silence():  # GDAL warns of a draft's suffix, and of a missing CRS.
-                raw.write(
-                    str(path),
-                    shapely.to_wkb(placed.multipolygons()),
-                    fields,
-                    list(columns),
-                    geometry_type="MultiPolygon",
-                    crs=crs,
-                    append=index > 0,
-                    **_OPTIONS,
-                )
-        except (DataLayerError, DataSourceError) as error:
-            raise OutputError(f"cannot write the GeoPackage: {error}") from error
+        geometries = shapely.to_wkb(placed.multipolygons())
+        with silence():  # pyogrio warns of a missing coordinate system.
+            raw.write(path, geometries, fields, [*columns], crs=crs, append=index > 0, **_OPTIONS)
