@@ -38,7 +38,9 @@ def properties(scene):
 
 def polygons(scene, out):
     theirs = [ORFEO, "-in", scene, "-spatialr", 5, "-ranger", 15, "-minsize", 50]
-    orfeo = harness.run(*theirs, "-mode.vector.out", out / "orfeo.gpkg")
+    orfeo = harness.run(
+        *theirs, "-mode.vector.out", out / "orfeo.shp"
+    )  # Its GeoPackage output fails.
     ours = [harness.MEANSEG, "segment", scene, "-o", out, "--algo", "joint", "--measure"]
     ours += ["--spatial", 5, "--bandwidth", 15, "--min-size", 50, "--save"]
     for kind in ("gpkg", "geojson"):
