@@ -47,11 +47,14 @@ def run(seed: int) -> bool:
     random = Random(seed)
     algo, picture = random.choice([*METHODS]), random_picture(random)
     options = random_options(algo, random, extreme=0.3) | {"threads": random.choice([1, 3])}
-    way = random.choice(["array", "array", "masked", "points", "file", "stream", "shared"])
+    way = random.choice(["array", "volume", "masked", "points", "file", "stream", "shared"])
     options |= {} if way == "points" else random_reading(random, extreme=0.3)
     print(seed, algo, way, picture.shape, picture.dtype, options, flush=True)
     if way == "points":
         meanseg.cluster(picture.reshape(-1, picture.shape[2]), algo, **options)
+    elif way == "volume":
+        stack = np.stack([np.roll(picture, shift, axis=1) for shift in range(seed % 4 + 1)])
+        meanseg.segment(stack, algo, volume=True, **options)
     elif way in ("array", "masked"):
         mask = np.random.default_rng(seed).random(picture.shape[:2]) < 0.7
         meanseg.segment(picture, algo, mask=mask if way == "masked" else None, **options).overlay()

@@ -162,6 +162,12 @@ def test_extreme_options_give_labels_or_a_clear_error(algo, photo):
             json.dumps(result.parameters, allow_nan=False)
 
 
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("colour", [np.uint8([9, 120, 77]), np.float32([0.1, 0.7, 0.3])])
+def test_one_colour_is_one_class_for_any_k(space, colour):
+    assert len(meanseg.segment(np.tile(colour, (5, 4, 1)), k=3, space=space).segments) == 1
+
+
 @pytest.mark.parametrize(("kappa", "k"), [(2, 1), (10, 5), (100, 2)])
 def test_any_overshoot_gives_k_classes(kappa, k, small):
     assert len(meanseg.segment(small, kappa=kappa, k=k).segments) == k

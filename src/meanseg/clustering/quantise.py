@@ -36,6 +36,9 @@ def quantise(
     """`method.k` classes, or one for each point if those are fewer."""
     k, masses = min(method.k or 1, len(points)), weights.astype(float)
     bandwidth = float(method.bandwidth)
+    if outliers.all():  # By rounding, where the picture is of one colour.
+        outliers = ~outliers
+    grid.check_reach(float(np.abs(points[~outliers]).max()), bandwidth / 1.5)
     table = rows.RowTable(points.shape[1])
     cells = table.add(grid.locate(points, bandwidth / 1.5)[0])
     centres, sizes = class_means(points, masses, cells, table.count)
