@@ -124,6 +124,8 @@ def linearise(values: cython.double[::1]) -> None:
 
 def to_lab(colours: cython.double[:, ::1]) -> None:
     """Turn linear sRGB, with white at 1, into CIELAB under D65, in place."""
+    if not colours.shape[0]:
+        return
     value: cython.pointer[cython.double] = cython.address(colours[0, 0])
     i: cython.Py_ssize_t
     with cython.nogil:
