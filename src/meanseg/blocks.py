@@ -100,19 +100,18 @@ class TiledArray:
     ) -> None:
         self.shape, self.dtype, self.slices = shape, np.dtype(dtype), slices
         self._plane = shape[1:] if slices else shape
+        self._whole = Window(0, 0, (slices or 1) * self._plane[0], self._plane[1])
         self._tiles = _Scratch((slices or 1, *(-(-side // TILE) for side in self._plane[:2])))
         for window, tiles in blocks:
             self.store(window, tiles)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        height, width = self._plane[:2]
-        planes = windows_of((height * (self.slices or 1), width), (height, width))
-        blocks = [(each, [self._tiles[at] for at in self._tiles_under(each)]) for each in planes]
-        return TiledArray, (self.shape, self.dtype, blocks, self.slices)
+        return TiledArray, (self.shape, self.dtype, [(self._whole, [*self.tiles()])], self.slices)
 
     def store(self, window: Window, tiles: Iterable[bytes]) -> None:
-        """Add what `compress` made of a block."""
-        for place, tile in zip(self._tiles_under(window), tiles, strict=True):
+        """Add what `compress` made of a block, or of each of its slices."""
+        places = (at for part in window.by_slice(self._plane[0]) for at in _tiles_under(*part))
+        for place, tile in zip(places, tiles, strict=True):
             self._tiles[place] = tile
 
     def tiles(self) -> Iterator[bytes]:
@@ -120,18 +119,10 @@ class TiledArray:
         return iter(self._tiles)
 
     def read(self, window: Window) -> NDArray[Any]:
-        """A block, by its place in the image. That of a volume has a first axis of one slice."""
-        from imagecodecs import deflate_decode
-
-        inner = window._replace(top=window.top % self._plane[0] % TILE, left=window.left % TILE)
-        sides = (-(-cut.stop // TILE) * TILE for cut in inner.slices)
-        block = np.empty((*sides, *self._plane[2:]), self.dtype)
-        parts = windows_of((block.shape[0], block.shape[1]), (TILE, TILE))
-        for part, place in zip(parts, self._tiles_under(window), strict=True):
-            tile = block[part.slices]
-            data = deflate_decode(self._tiles[place], out=tile.nbytes)
-            tile[:] = np.frombuffer(data, self.dtype).reshape(tile.shape)
-        return np.ascontiguousarray(block[inner.slices])[None if self.slices else ...]
+        """A block, by its place in the image. That of a volume has its slices first."""
+        if not self.slices:
+            return self._decode(0, window)
+        return np.array([self._decode(*part) for part in window.by_slice(self._plane[0])])
 
     def __getitem__(self, key: int | tuple[int | slice, ...]) -> NDArray[Any]:
         cuts: list[Any] = [*(key if isinstance(key, tuple) else [key]), slice(None), slice(None)]
@@ -139,21 +130,23 @@ class TiledArray:
         rows, columns = range(self._plane[0])[cuts[0]], range(self._plane[1])[cuts[1]]
         if [getattr(each, "step", None) for each in (z, rows, columns)] != [None, 1, 1]:
             raise IndexError("a tiled array takes two slices without steps, after a volume's z")
-        block = self.read(
-            Window(z * self._plane[0] + rows.start, columns.start, len(rows), len(columns))
-        )
-        return block[0] if self.slices else block
+        return self._decode(z, Window(rows.start, columns.start, len(rows), len(columns)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(
-            [self[z] for z in range(self.slices)] if self.slices else self[:, :], dtype
-        )
+        return np.asarray(self.read(self._whole), dtype)
 
-    def _tiles_under(self, window: Window) -> list[tuple[int, int, int]]:
-        z, top = divmod(window.top, self._plane[0])
-        cuts = window._replace(top=top).slices
-        rows, columns = (range(cut.start // TILE, -(-cut.stop // TILE)) for cut in cuts)
-        return [(z, row, column) for row in rows for column in columns]
+    def _decode(self, z: int, window: Window) -> NDArray[Any]:
+        from imagecodecs import deflate_decode
+
+        inner = window._replace(top=window.top % TILE, left=window.left % TILE)
+        sides = (-(-cut.stop // TILE) * TILE for cut in inner.slices)
+        block = np.empty((*sides, *self._plane[2:]), self.dtype)
+        parts = windows_of((block.shape[0], block.shape[1]), (TILE, TILE))
+        for part, place in zip(parts, _tiles_under(z, window), strict=True):
+            tile = block[part.slices]
+            data = deflate_decode(self._tiles[place], out=tile.nbytes)
+            tile[:] = np.frombuffer(data, self.dtype).reshape(tile.shape)
+        return np.ascontiguousarray(block[inner.slices])
 
 
 Raster = NDArray[Any] | TiledArray
@@ -204,5 +197,10 @@ def _compressed(
 ) -> tuple[NDArray[Any], list[bytes], T]:
     """One pixel of the block, which tells its type; its tiles; and the other result."""
     block, other = work(window, Executor())
-    block = block[0] if slices else block
-    return np.array(block[0, 0]), compress(block), other
+    planes = block if slices else block[None]
+    return np.array(planes[0, 0, 0]), [tile for plane in planes for tile in compress(plane)], other
+
+
+def _tiles_under(z: int, window: Window) -> list[tuple[int, int, int]]:
+    rows, columns = (range(cut.start // TILE, -(-cut.stop // TILE)) for cut in window.slices)
+    return [(z, row, column) for row in rows for column in columns]

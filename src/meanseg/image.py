@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from meanseg.parallel import Executor
 
 _BYTES_PER_THREAD = 2**22
+SLAB_SAMPLES = 2**24
+"""Small slices are read this many samples at a time, so that few regions lie on seams."""
 
 Range = tuple[float, float]
 Labels = NDArray[np.unsignedinteger[Any]]
@@ -35,6 +37,15 @@ class Window(NamedTuple):
         bottom = min(self.top + self.height + halo, shape[0])
         right = min(self.left + self.width + halo, shape[1])
         return Window(top, left, bottom - top, right - left)
+
+    def by_slice(self, height: int) -> list[tuple[int, Window]]:
+        """Each slice that it covers and its place there, in a volume with slices this high.
+
+        It must lie in one slice, or consist of whole ones.
+        """
+        z, top = divmod(self.top, height)
+        own = self._replace(top=top, height=min(self.height, height))
+        return [(z + i, own) for i in range(-(-self.height // height))]
 
 
 def windows_of(shape: tuple[int, int], step: tuple[int, int]) -> list[Window]:
@@ -204,7 +215,7 @@ class ArrayImage:
 
 @dataclass(frozen=True)
 class StreamedVolume:
-    """An `Image` of slices that are alike. Its blocks are theirs, and no window spans two."""
+    """An `Image` of like slices. A block is a few whole ones, or a part of a large one."""
 
     slices: tuple[Image, ...]
     metadata: Metadata
@@ -232,13 +243,20 @@ class StreamedVolume:
 
     @property
     def windows(self) -> list[Window]:
-        own, tops = self.slices[0].windows, range(0, self.shape[0], self.slices[0].shape[0])
+        (height, width), own = self.slices[0].shape, self.slices[0].windows
+        if len(own) == 1:
+            depth = max(1, SLAB_SAMPLES // (height * width * self.channels))
+            return windows_of(self.shape, (depth * height, width))
+        tops = range(0, self.shape[0], height)
         return [window._replace(top=top + window.top) for top in tops for window in own]
 
     def read(self, window: Window) -> ArrayImage:
-        z, top = divmod(window.top, self.slices[0].shape[0])
-        block = self.slices[z].read(window._replace(top=top))
-        return replace(block, metadata=replace(block.metadata, slices=1))
+        parts = [self.slices[z].read(own) for z, own in window.by_slice(self.slices[0].shape[0])]
+        pixels, valid = np.concatenate([part.pixels for part in parts]), None
+        if not all(part.is_solid for part in parts):
+            solid = np.ones(parts[0].shape, bool)
+            valid = np.concatenate([solid if part.valid is None else part.valid for part in parts])
+        return ArrayImage(pixels, valid, self.range, replace(self.metadata, slices=len(parts)))
 
 
 def extent(image: Image) -> tuple[int, ...]:

@@ -143,6 +143,15 @@ def test_the_version_check_sends_no_bytecode(scheduler, monkeypatch):
     assert pickle.loads(pickle.dumps(sent))[0].__module__ in sys.stdlib_module_names
 
 
+def test_a_cluster_takes_the_slices_of_a_volume(scene, scheduler):
+    tifffile.imwrite("a.tif", scene.transpose(2, 0, 1), photometric="minisblack")
+    options = "--volume", "--connected", "--min-size", 30
+    (local,) = records("a.tif", "-o", "local", *options)
+    (remote,) = records("a.tif", "-o", "remote", "--stream", "--scheduler", scheduler, *options)
+    assert (remote["slices"], remote["segments"]) == (3, local["segments"])
+    assert np.array_equal(*(tifffile.imread(f"{out}/a.labels.tif") for out in ("local", "remote")))
+
+
 def test_a_batch_survives_a_killed_worker(save, tmp_path_factory):
     names = [save(f"in/{i:03}.png") for i in range(40)]
     line = [MEANSEG, "segment", "in", "-o", "out", "--json", "--connected", "--scheduler"]

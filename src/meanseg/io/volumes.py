@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from meanseg.errors import InputError
-from meanseg.image import ArrayImage, Image, Metadata, StreamedVolume
+from meanseg.image import ArrayImage, Image, Metadata, StreamedVolume, read_whole
 from meanseg.io.formats import open_pages
 from meanseg.io.formats.frame import Page, check_size
 from meanseg.io.normalise import restricted
@@ -35,7 +35,7 @@ def read_volumes(source: Any, options: ReadOptions) -> list[Image]:
         first, voxels = pages[0], sum(page.width * page.height for page in pages)
         check_size(first.width, voxels // first.width, first.pixel_bytes, options.max_pixels)
     stacks = _stacks(list[Image](read_pages(source, options)))
-    return [_loaded(volume) for volume in _volumes(stacks)]
+    return [read_whole(volume) for volume in _volumes(stacks)]
 
 
 def open_volumes(path: StrPath, options: ReadOptions) -> list[Image]:
@@ -76,16 +76,6 @@ def _kind(image: Image) -> str:
 
 def _described(first: Metadata, slices: int, number: int | None) -> Metadata:
     return replace(first, slices=slices, page=number, z=None)
-
-
-def _loaded(volume: StreamedVolume) -> ArrayImage:
-    blocks = [volume.read(window) for window in volume.windows]
-    pixels = np.concatenate([block.pixels for block in blocks])
-    image = ArrayImage(pixels, None, volume.range, volume.metadata)
-    if volume.is_solid:
-        return image
-    valid = [np.ones(each.shape, bool) if each.valid is None else each.valid for each in blocks]
-    return restricted(image, np.concatenate(valid))
 
 
 def read_stack(source: Any, options: ReadOptions) -> ArrayImage:

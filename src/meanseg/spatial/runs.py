@@ -54,6 +54,12 @@ class Runs(NamedTuple):
         """The values of some pixels, which are numbered in scan order."""
         return self.values[np.searchsorted(self.starts, pixels, "right") - 1]
 
+    def slice_at(self, z: int) -> Runs:
+        area = self.shape[1] * self.shape[2]
+        start = z % self.shape[0] * area
+        first, end = np.searchsorted(self.starts, (start, start + area))
+        return Runs(self.shape[1:], self.starts[first : end + 1] - start, self.values[first:end])
+
     def borders(self) -> Edges:
         """The values that touch. Pairs repeat, and some hold a 0."""
         width = self.shape[-1]

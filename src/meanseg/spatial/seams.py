@@ -95,7 +95,7 @@ def _in_block(
 def _faces(
     runs: Runs, walls: Walls | None, window: Window, shape: tuple[int, ...]
 ) -> dict[Seam, _Face]:
-    """The sides on which a block has a neighbour. To the next slice, that is all of it."""
+    """The sides on which a block has a neighbour. In depth, a side is a whole slice."""
     top, left, height, width = window
     row, column = np.arange(width), np.arange(height) * width
 
@@ -113,9 +113,9 @@ def _faces(
         faces["y", top, left] = side(row, wall=2)
     if (top + height) % shape[-2]:
         faces["y", top + height, left] = side(row + column[-1])
-    for after in (top, top + max(height, shape[-2])):
+    for z, after in ((0, top), (-1, top + max(height, shape[-2]))):
         if len(shape) == 3 and 0 < after // shape[1] < shape[0]:
-            faces["z", after, left] = _Face(runs, runs)
+            faces["z", after, left] = _Face(runs.slice_at(z), runs.slice_at(z))
     return faces
 
 
