@@ -1,6 +1,7 @@
 """Streaming a tiled RGB TIFF of 100 MP and of 1 GP, on threads and on a local Dask cluster.
 
 The pictures are mosaics of the 12 MP photo, in Deflate tiles. They take 2 GB of temporary space.
+"With objects" means `--connected --min-size 200`.
 """
 
 import filecmp
@@ -14,6 +15,7 @@ import tifffile
 from distributed import LocalCluster
 
 TILE = 512
+OBJECTS = "--connected", "--min-size", 200
 # Every tile is decoded on all cores, and none is kept.
 DECODE = """
 import os, sys, tifffile
@@ -48,6 +50,9 @@ def main():
                 f"{name} TIFF, against decoding it", local.seconds, decode.seconds, times
             )
             harness.memory(f"{name} TIFF, peak memory", local.megabytes, megabytes)
+        objects = harness.run(*segment, "objects", *OBJECTS)
+        harness.within("1 GP TIFF with objects, against classes", objects.seconds, local.seconds)
+        harness.memory("1 GP TIFF with objects, peak memory", objects.megabytes, 2000)
         with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
             remote = harness.run(*segment, "remote", "--scheduler", cluster.scheduler_address)
         if not filecmp.cmp("local/mosaic.labels.tif", "remote/mosaic.labels.tif", shallow=False):
@@ -55,6 +60,10 @@ def main():
         harness.within(
             "1 GP TIFF on two Dask workers, against threads", remote.seconds, local.seconds
         )
+        noise = np.random.default_rng(0).normal(0, 10, photo.shape)
+        write_mosaic("mosaic.tif", (photo + noise).clip(0, 255).astype(np.uint8), 14_142)
+        specks = harness.run(*segment, "objects", "--h", 20, *OBJECTS)
+        harness.memory("200 MP of noisy TIFF with objects, peak memory", specks.megabytes)
 
 
 if __name__ == "__main__":

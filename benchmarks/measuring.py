@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -56,6 +57,16 @@ def many_regions(photo, out):
         harness.within(f"400,000 regions, `--save {kind}`, against classes", seconds, plain)
 
 
+def objects(photo, out):
+    name = "`--connected --min-size 50`, 12 MP, against classes"
+    line = [harness.MEANSEG, "segment", photo, "-o", out]
+    ours, plain = harness.commands([*line, "--connected", "--min-size", 50], line, repeats=3)
+    harness.within(name, ours.seconds, plain.seconds, 3)
+    works = {"objects": partial(meanseg.segment, connected=True, min_size=50), "": meanseg.segment}
+    times = harness.side_by_side(works, [harness.load(photo)])
+    harness.within(f"{name}, in Python", *times.values(), 3)
+
+
 def main():
     data = harness.arguments(__doc__).data
     harness.header()
@@ -63,6 +74,7 @@ def main():
         out = Path(name)
         save_scene(data, scene := out / "scene.tif")
         properties(scene)
+        objects(harness.large_photo(data), out)
         many_regions(harness.large_photo(data), out)
         if shutil.which(ORFEO):
             polygons(scene, out)

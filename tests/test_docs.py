@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from commands import MEANSEG
 from PIL import Image
 
@@ -45,12 +46,22 @@ def save_scene(pixels):
         file.write(pixels.transpose(2, 0, 1))
 
 
+def save_cells():
+    """A noisy stack with 18 bright balls."""
+    z, y, x = np.ogrid[:24, :36, :36]
+    inside = (z % 12 - 6) ** 2 + (y % 12 - 6) ** 2 + (x % 12 - 6) ** 2 < 16
+    stack = np.random.default_rng(0).poisson(100 + 100 * inside).astype(np.uint16)
+    spacing = {f"PhysicalSize{axis}": 0.5 for axis in "XYZ"}
+    tifffile.imwrite("cells.ome.tif", stack, metadata={"axes": "ZYX", **spacing})
+
+
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
 def test_an_example_runs(language, code, here, samples, request):
     shutil.copytree(samples, "sample_images")
     shutil.copytree(samples, "photos", ignore=shutil.ignore_patterns("[ar]*"))
     shutil.copy(samples / "photo.jpg", here)
     save_scene(np.asarray(Image.open("photo.jpg")))
+    save_cells()
     if re.search("bsds500|leeds|voc", code):
         link_two_of_each(request.getfixturevalue("data"))
     line = (
