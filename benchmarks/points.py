@@ -87,7 +87,8 @@ def main():
         speed(n, d)
     points, bandwidth = blobs(10**6, 3)
     works = {
-        "`MeanShift`, given bandwidth": meanseg.MeanShift(bandwidth=bandwidth, n_jobs=-1).fit,
+        "`MeanShift`, given bandwidth": meanseg.MeanShift(bandwidth=bandwidth).fit,
+        "`MeanShift`, `zfms`": meanseg.MeanShift(bandwidth=bandwidth, algo="zfms").fit,
         "`cluster`": meanseg.cluster,
     }
     for name, work in works.items():

@@ -57,6 +57,18 @@ def test_a_small_distinct_cluster_stays():
     assert_finds(*datasets.make_blobs([9000, 5000, 60], centers=12 * np.eye(3, 2), random_state=0))
 
 
+def test_min_share_applies_to_the_joined_clusters():
+    points, _ = datasets.make_blobs([500, 400, 50], centers=12 * np.eye(3, 2), random_state=0)
+    assert len(meanseg.cluster(points, min_share=0.1).segments) == 2
+
+
+def test_components_choose_what_is_clustered():
+    corners = [[0, 0], [0, 9], [40, 0], [40, 9]]
+    points, truth = datasets.make_blobs(800, centers=corners, random_state=0)
+    assert_finds(points, truth)
+    assert_finds(points, truth // 2, components=1)
+
+
 def test_the_wines_make_a_few_clusters():
     assert 2 <= len(meanseg.cluster(scale(datasets.load_wine().data)).segments) <= 5
 

@@ -49,7 +49,7 @@ class MeanShift(sklearn.cluster.MeanShift):  # type: ignore[misc]
     cluster_all : bool, default True
         If false, a sample that is over a bandwidth from every centre gets label -1.
     n_jobs : int, optional
-        The number of threads: one by default, and all cores for -1. It never changes a result.
+        The number of threads, by default or for -1 one for each core. It never changes a result.
     max_iter : int, default 300
         The most steps of a climb after its first.
     algo : str, default "gms"
@@ -121,7 +121,7 @@ class MeanShift(sklearn.cluster.MeanShift):  # type: ignore[misc]
         """
         self._validate_params()
         samples = validate_data(self, X, dtype=[np.float64, np.float32])
-        executor = Executor(effective_n_jobs(self.n_jobs))
+        executor = Executor.of(self.n_jobs and effective_n_jobs(self.n_jobs))
         given = checked_weights(sample_weight, len(samples))
         points = np.ascontiguousarray(samples[given > 0], np.float64)
         rows, weights = distinct_rows(points, given[given > 0])

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg import spaces
+from meanseg.clustering.bandwidth import Spread
 from meanseg.clustering.base import ColourMethod, Points, Weights
+from meanseg.clustering.components import principal_components
 from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
@@ -204,6 +206,16 @@ def _fit(samples: Samples, method: ColourMethod, executor: Executor) -> tuple[Co
     return model, model.predict(samples.values, info, executor)
 
 
+def _space(samples: Samples, method: ColourMethod, executor: Executor) -> spaces.Space:
+    """The space, or the principal components, in which `fit` clusters the samples."""
+    source, info = InMemory(samples, executor), _info(samples)
+    spaces.check_channels(method.space, info.channels)
+    if (method.components or info.channels) >= info.channels:
+        return method.space
+    spread = Spread.of(source, info, method.space, trims=False)
+    return principal_components(source, info, spread, method.components)
+
+
 def _stable_clusters(
     samples: Samples, observations: NDArray[np.float64], method: ColourMethod, executor: Executor
 ) -> tuple[ColourModel, Labels]:
@@ -214,20 +226,21 @@ def _stable_clusters(
     from meanseg.clustering.neighbours import Nearest
     from meanseg.clustering.stability import stable_cores
 
-    spaces.check_channels(method.space, samples.values.shape[1])
-    points = spaces.convert(samples.values, method.space, None)
-    cores = stable_cores(points, observations, executor.stage(0, 0.5))
+    space = _space(samples, method, executor)
+    points = spaces.convert(samples.values, space, None)
+    least_share = method.min_share if isinstance(method.min_share, float) else 0
+    cores = stable_cores(points, observations, least_share, executor.stage(0, 0.5))
     middle, reach = np.median(samples.values[cores.rows], axis=0), _REACH * cores.bandwidth
     samples = replace(samples, values=samples.values.clip(middle - reach, middle + reach))
     for share in 0.5 ** np.arange(1, _HALVINGS + 1):
-        finer = replace(method, bandwidth=float(share * cores.bandwidth))
+        finer = replace(method, bandwidth=float(share * cores.bandwidth), min_share=0.0)
         model, classes = _fit(samples, finer, executor.stage(1 - share, 1 - share / 2))
         votes = _votes(cores, classes - 1, len(model.classes))
         won = np.bincount(votes.argmax(axis=1), votes.max(axis=1), votes.shape[1])
         if won.all() and won.sum() >= _AGREEMENT * votes.sum():
             break
     clusters, coreless = votes.argmax(axis=1), ~votes.any(axis=1)
-    means = spaces.convert(model.classes.means[coreless], method.space, None)
+    means = spaces.convert(model.classes.means[coreless], space, None)
     clusters[coreless] = cores.clusters[Nearest(points[cores.rows])(means)]
     executor.progress(1)
     return model, np.unique(clusters, return_inverse=True)[1].astype(np.uint32)[classes - 1]

@@ -54,15 +54,15 @@ class _Rung(NamedTuple):
     is_core: NDArray[np.bool_]
 
 
-def stable_cores(points: Points, counts: Reals, executor: Executor) -> Cores:
-    """Choose the clusters of points that stand for `counts` observations each."""
+def stable_cores(points: Points, counts: Reals, least_share: float, executor: Executor) -> Cores:
+    """Choose clusters, none under `least_share`, of points that stand for `counts` observations."""
     rows, weights = _sample(points, counts)
     together = np.zeros(len(rows), np.intp)
     if len(rows) == 1:
         return Cores(rows, weights, together, float(np.abs(points[rows]).max()) or 1)
     sample = Nearest(points[rows])
     rows, weights = rows[sample.rows], weights[sample.rows]
-    graph, rungs = _Graph(sample.tree, weights), []
+    graph, rungs = _Graph(sample.tree, weights, least_share), []
     for radius in _ladder(sample.points):
         rungs.append(graph.rung(radius))
         executor.progress(len(rungs) / _RUNGS)
@@ -93,12 +93,13 @@ def _ladder(points: Points) -> Reals:
 class _Graph:
     """Weighted points, linked to their nearest neighbours and by a spanning tree's bridges."""
 
-    def __init__(self, tree: KDTree, weights: Reals) -> None:
+    def __init__(self, tree: KDTree, weights: Reals, least_share: float) -> None:
         self.points, self.weights = tree.data, weights
         n, d = self.points.shape
         # On a line or a plane there are few ways round a chance dip, so valleys prove less.
         self.caution = 1 + 2 / d**2
-        self.least_cluster = min(weights.sum() / 6, max(5, weights.sum() ** 0.25))
+        total = weights.sum()
+        self.least_cluster = max(min(total / 6, max(5, total**0.25)), least_share * total)
         gaps, neighbours = tree.query(self.points, min(n, _BRIDGE_NEIGHBOURS))
         self.gaps, self.neighbours = gaps[:, : _NEIGHBOURS + 1], neighbours[:, : _NEIGHBOURS + 1]
         starts = np.arange(0, gaps.size + 1, gaps.shape[1])
