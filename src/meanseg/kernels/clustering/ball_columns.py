@@ -203,11 +203,16 @@ class Columns:
         self.table, self.squares = table[:-1], table[-1]
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
+        d: cython.Py_ssize_t = self.d
+        pitch: cython.Py_ssize_t = self.table.shape[1]
+        x: cython.p_double = cython.address(self.table[0, 0])
         with cython.nogil:
             for i in range(rows.shape[0]):
-                for j in range(self.d):
-                    self.table[j, i] = points[rows[i], j]
-                self.table[self.d, i] = weights[rows[i]]
+                point: cython.p_double = cython.address(points[rows[i], 0])
+                x[i], x[pitch + i], x[2 * pitch + i] = point[0], point[1], point[2]
+                for j in range(3, d):
+                    x[j * pitch + i] = point[j]
+                x[d * pitch + i] = weights[rows[i]]
             self.table[:, rows.shape[0] : self.count] = 0
 
     @cython.cfunc
@@ -232,6 +237,7 @@ class Columns:
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
         kept: cython.int = 0
+        width: cython.Py_ssize_t = self.d + 1
         _measure(x, pitch, count, self.d, centre, squares)
         for i in range(count):
             mark: cython.int = (squares[i] > low) & (squares[i] <= high)
@@ -240,10 +246,13 @@ class Columns:
         kept = (kept + LANES - 1) // LANES * LANES
         _find_marks(marks, 0, kept, 0xFF, rows)
         coming: cython.Py_ssize_t = _find_marks(marks, kept, count, 0, rows + kept)
-        for j in range(self.d + 1):
-            for i in range(coming):
-                x[rows[i]], x[rows[kept + i]] = x[rows[kept + i]], x[rows[i]]
-            x += pitch
+        for i in range(coming):
+            one: cython.p_double = x + rows[i]
+            other: cython.p_double = x + rows[kept + i]
+            for j in range(4):  # A constant lets the compiler unroll the loop.
+                one[j * pitch], other[j * pitch] = other[j * pitch], one[j * pitch]
+            for j in range(4, width):
+                one[j * pitch], other[j * pitch] = other[j * pitch], one[j * pitch]
         return kept
 
     @cython.cfunc

@@ -8,6 +8,7 @@ from cython.cimports.libc.string import memcpy
 ROUNDER = cython.declare(cython.double, 1.5 * 2**12)
 """Adding this rounds to 2^-40, which hides the order in which a mean was summed."""
 MIXER = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
+AHEAD = cython.declare(cython.const[cython.Py_ssize_t], 128)
 MOST_NUMBERS = 2**24
 
 
@@ -22,6 +23,7 @@ class Trails:
     slots: cython.double[:, ::1]
     """A place, then the climb that came there and at which step. Step 0 marks an empty slot."""
     shift: cython.int
+    touched: cython.double
 
     def __init__(self, climbs: int, d: int):
         bits = max(min(2 * climbs, MOST_NUMBERS // (d + 2)).bit_length() - 1, 1)
@@ -56,8 +58,10 @@ class Trails:
                     memcpy(cython.address(bits), cython.address(rounded), 8)
                     key = (key ^ (key >> 32) ^ bits) * MIXER
                 firsts[i] = key >> self.shift
-            # With the slots found first, the processor fetches several of them at once.
             for i in range(places.shape[0]):
+                if i % AHEAD == 0:  # Touching many slots in a row fetches them side by side.
+                    for j in range(i, min(i + AHEAD, places.shape[0])):
+                        self.touched += self.slots[firsts[j], 0] + self.slots[firsts[j], d + 1]
                 slot: cython.p_double = cython.address(self.slots[firsts[i], 0])
                 known: cython.bint = slot[d + 1] >= since
                 for j in range(d):
