@@ -69,6 +69,12 @@ def test_components_choose_what_is_clustered():
     assert_finds(points, truth // 2, components=1)
 
 
+def test_neither_a_common_weight_nor_a_huge_one_hides_clusters():
+    points, truth = blobs()
+    assert_finds(points, truth, weights=np.full(300, 50))
+    assert_finds(np.vstack([points, [-20, -20]]), [*truth, 3], weights=[1] * 300 + [10**5])
+
+
 def test_the_wines_make_a_few_clusters():
     assert 2 <= len(meanseg.cluster(scale(datasets.load_wine().data)).segments) <= 5
 

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 _MOST_WEIGHT = 2**32
 """Methods add whole weights. Fractions, and larger totals, are scaled to this total."""
+_FEW_DIMENSIONS = 4
+"""With more, fine classes take n² steps, so only the cores climb and the rest follow them."""
 _HALVINGS = 8
 _AGREEMENT = 0.97
 """A run is fine enough once its classes keep this share of the cores with their own cluster."""
@@ -219,10 +221,7 @@ def _space(samples: Samples, method: ColourMethod, executor: Executor) -> spaces
 def _stable_clusters(
     samples: Samples, observations: NDArray[np.float64], method: ColourMethod, executor: Executor
 ) -> tuple[ColourModel, Labels]:
-    """Run the method finely enough to keep the stable cores apart, and join its classes by them.
-
-    Gives that run's model, and each sample's cluster from 0.
-    """
+    """The method's model, and each sample's cluster from 0: its classes, joined by stable cores."""
     from meanseg.clustering.neighbours import Nearest
     from meanseg.clustering.stability import stable_cores
 
@@ -230,24 +229,33 @@ def _stable_clusters(
     points = spaces.convert(samples.values, space, None)
     least_share = method.min_share if isinstance(method.min_share, float) else 0
     cores = stable_cores(points, observations, least_share, executor.stage(0, 0.5))
-    middle, reach = np.median(samples.values[cores.rows], axis=0), _REACH * cores.bandwidth
+    is_few = points.shape[1] <= _FEW_DIMENSIONS
+    nearest, core_rows = Nearest(points[cores.rows]), cores.rows if is_few else slice(None)
+    climbing = samples if is_few else samples[cores.rows]
+    model, classes, votes = _fine_classes(climbing, core_rows, cores, method, executor)
+    clusters, coreless = votes.argmax(axis=1), ~votes.any(axis=1)
+    means = spaces.convert(model.classes.means[coreless], space, None)
+    clusters[coreless] = cores.clusters[nearest(means)]
+    clusters = np.unique(clusters, return_inverse=True)[1].astype(np.uint32)[classes]
+    executor.progress(1)
+    return model, clusters if is_few else clusters[nearest(points)]
+
+
+def _fine_classes(
+    samples: Samples, core_rows: Any, cores: Cores, method: ColourMethod, executor: Executor
+) -> tuple[ColourModel, Labels, NDArray[np.float64]]:
+    """Halve the bandwidth until the method's classes keep the clusters of the cores apart.
+
+    Gives its model, each sample's class from 0, and each class's core weight by cluster.
+    """
+    middle, reach = np.median(samples.values[core_rows], axis=0), _REACH * cores.bandwidth
     samples = replace(samples, values=samples.values.clip(middle - reach, middle + reach))
     for share in 0.5 ** np.arange(1, _HALVINGS + 1):
         finer = replace(method, bandwidth=float(share * cores.bandwidth), min_share=0.0)
-        model, classes = _fit(samples, finer, executor.stage(1 - share, 1 - share / 2))
-        votes = _votes(cores, classes - 1, len(model.classes))
+        model, labels = _fit(samples, finer, executor.stage(1 - share, 1 - share / 2))
+        votes = np.zeros((len(model.classes), cores.clusters.max() + 1))
+        np.add.at(votes, (labels[core_rows] - 1, cores.clusters), cores.weights)
         won = np.bincount(votes.argmax(axis=1), votes.max(axis=1), votes.shape[1])
         if won.all() and won.sum() >= _AGREEMENT * votes.sum():
             break
-    clusters, coreless = votes.argmax(axis=1), ~votes.any(axis=1)
-    means = spaces.convert(model.classes.means[coreless], space, None)
-    clusters[coreless] = cores.clusters[Nearest(points[cores.rows])(means)]
-    executor.progress(1)
-    return model, np.unique(clusters, return_inverse=True)[1].astype(np.uint32)[classes - 1]
-
-
-def _votes(cores: Cores, classes: Labels, count: int) -> NDArray[np.float64]:
-    """The weight of the core points of each cluster, in a row for each of `count` classes."""
-    votes = np.zeros((count, cores.clusters.max() + 1))
-    np.add.at(votes, (classes[cores.rows], cores.clusters), cores.weights)
-    return votes
+    return model, labels - 1, votes

@@ -37,7 +37,7 @@ class Samples:
     def of(cls, image: ArrayImage) -> Samples:
         return cls(image.values, image.range, None, bool(image.metadata.georeference))
 
-    def __getitem__(self, rows: slice) -> Samples:
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Samples:
         weights = None if self.weights is None else self.weights[rows]
         return Samples(self.values[rows], self.range, weights, self.is_scene)
 

@@ -14,6 +14,8 @@ from meanseg.parallel import Executor
 
 _FARTHEST = 1e50
 """In units of the spread. Points beyond are drawn in, so that squares stay finite."""
+_TREE_DIMENSIONS = 12
+"""With more, a tree prunes so little that matrix products are faster."""
 _GROUP = 256
 _ROWS_AT_A_TIME = 16
 
@@ -34,8 +36,15 @@ class Nearest:
 
     def __call__(self, queries: Points) -> Indices:
         """For each query, the index of the nearest point."""
-        nearest: Indices = self.rows[self.tree.query(self._scaled(queries))[1]]
-        return nearest
+        queries = self._scaled(queries)
+        if queries.shape[1] <= _TREE_DIMENSIONS:
+            nearest = self.tree.query(queries)[1]
+        else:
+            halves = (self.points**2).sum(axis=1) / 2
+            parts = np.array_split(queries, len(queries) * len(halves) // 2**20 + 1)
+            nearest = np.hstack([(halves - part @ self.points.T).argmin(axis=1) for part in parts])
+        rows: Indices = self.rows[nearest]
+        return rows
 
     def _scaled(self, points: Points) -> Points:
         reach = _FARTHEST * self.unit

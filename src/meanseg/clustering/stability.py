@@ -23,7 +23,7 @@ from meanseg.kernels.clustering import valleys
 from meanseg.parallel import Executor
 
 _SAMPLE = 4000
-"""More points than this, or more weight, count as this many."""
+"""More points than this count as this many."""
 _RUNGS = 20
 _LEAST_LIFE = 2
 """Clusters that last for fewer rungs than this are chance."""
@@ -77,7 +77,8 @@ def _sample(points: Points, counts: Reals) -> tuple[Indices, Reals]:
     """Distinct rows and their weights, the same in whatever order the points come."""
     rows, weights = distinct_rows(points, counts)
     if len(rows) <= _SAMPLE:
-        return rows, weights * min(1, _SAMPLE / weights.sum())
+        # A factor that all weights share adds no evidence, and a few huge ones drown no others.
+        return rows, weights / max(1, weights.min(), np.median(weights) * len(rows) / _SAMPLE)
     drawn, repeats = stratified_sample(points[rows], weights, _SAMPLE)
     return rows[drawn], repeats
 
@@ -113,7 +114,7 @@ class _Graph:
         is_core = (np.bincount(groups, self.weights) >= self.least_cluster)[groups]
         if not is_core.any():
             return _Rung(radius, np.zeros_like(groups), is_core)
-        nearest = KDTree(self.points[is_core]).query(self.points[~is_core])[1]
+        nearest = Nearest(self.points[is_core])(self.points[~is_core])
         groups[~is_core] = groups[is_core][nearest]
         return _Rung(radius, np.unique(groups, return_inverse=True)[1], is_core)
 
