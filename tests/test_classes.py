@@ -58,7 +58,7 @@ def test_k_is_as_faithful_as_k_means(k, bands, photo):
     peer = KMeans(k, random_state=0).fit(image.reshape(-1, len(bands)).astype(float))
     result = meanseg.segment(image, k=k)
     assert len(result.segments) == k
-    assert squared_error(image, result.labels) < 1.12 * peer.inertia_
+    assert squared_error(image, result.labels) < 1.12 * peer.inertia_  # A highlight keeps a class.
 
 
 def test_k_keeps_a_small_distinct_class():

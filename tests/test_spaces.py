@@ -9,7 +9,7 @@ from oracles import same_partition
 from skimage.color import rgb2lab
 
 import meanseg
-from meanseg.spaces import convert
+from meanseg.spaces import as_bytes, convert
 
 RANDOM = np.random.default_rng(0).integers(0, 256, (1500, 3), np.uint8)
 CORNERS = np.array(np.meshgrid(*[[0, 1, 128, 255]] * 3), np.uint8).reshape(3, -1).T
@@ -26,6 +26,16 @@ def test_yuv_of_bytes_rounds_halves_up():
     expected = [[min(math.floor(x + Fraction(1, 2)), 255) for x in yuv] for yuv in exact]
     assert convert(COLOURS, "yuv", None).tolist() == expected
     assert convert(COLOURS, "uv", None).tolist() == [yuv[1:] for yuv in expected]
+
+
+def test_yuv_of_bytes_is_exact_for_every_colour():
+    green, blue = np.indices((256, 256), np.int32).reshape(2, -1)
+    for red in range(256):
+        luma = 299 * red + 587 * green + 114 * blue
+        yuv = as_bytes(np.column_stack([np.full_like(blue, red), green, blue]).astype("u1"), "yuv")
+        assert (yuv[:, 0] == (luma + 500) // 1000).all()
+        for got, level, scale in ((yuv[:, 1], blue, 1772), (yuv[:, 2], red, 1402)):
+            assert (got == ((1000 * level - luma + scale // 2) // scale + 128).clip(0, 255)).all()
 
 
 def test_yuv_of_deep_samples_is_not_rounded():

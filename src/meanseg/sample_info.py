@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import reduce
@@ -126,6 +127,14 @@ class SampleInfo:
     def is_plain_bytes(self) -> bool:
         return self.dtype == np.uint8 and self.declared == spaces.BYTE_RANGE
 
+    def is_bytes_in(self, space: spaces.Space) -> bool:
+        """Whether each coordinate in `space` is one of 256 levels."""
+        return (
+            self.dtype == np.uint8
+            if space == "rgb"
+            else self.is_plain_bytes and space in ("yuv", "uv")
+        )
+
     @property
     def is_compact(self) -> bool:
         return self.pixel_bytes <= COMPACT_BYTES
@@ -163,9 +172,10 @@ class SampleInfo:
 
     def means(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:
         """Mean samples, from rows of totals."""
-        starts = range(1, self.columns, self.channels)
-        words = zip(starts, self.quanta, strict=True)
-        sums = sum(totals[:, i : i + self.channels] * quantum for i, quantum in words)
+        quanta, sums = self.quanta, totals[:, 1 : 1 + self.channels]
+        if quanta != [1]:
+            words = zip(itertools.count(1, self.channels), quanta)
+            sums = reduce(add, (totals[:, i : i + self.channels] * unit for i, unit in words))
         means: NDArray[np.float64] = sums / totals[:, :1]
         return means
 

@@ -66,11 +66,21 @@ def convert(samples: NDArray[Any], space: Space, range_: Range | None) -> NDArra
         colour.to_lab(colours)
         return colours
     if samples.dtype == np.uint8 and range_ == BYTE_RANGE:
-        colours = colour.yuv_of_bytes(samples)
+        colours = colour.yuv_of_bytes(samples).astype(np.float64)
     else:
         colours = _rescale(samples, range_)
         colour.to_yuv(colours)
     return colours if space == "yuv" else colours[:, 1:].copy()
+
+
+def as_bytes(samples: NDArray[np.uint8], space: Space) -> NDArray[np.uint8]:
+    """8-bit samples as they are for `rgb`, else their Y, U and V."""
+    if space == "rgb":
+        return samples
+    yuv: NDArray[np.uint8] = colour.yuv_of_bytes(
+        samples if samples.shape[1] == 3 else samples.repeat(3, axis=1)
+    )
+    return yuv
 
 
 def _rescale(samples: NDArray[Any], range_: Range) -> NDArray[np.float64]:

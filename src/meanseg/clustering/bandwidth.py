@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,7 @@ WIDE_FLAT_ENTROPY = 5.3
 OUTLIERS = 0.006
 """The bulk is the shortest interval that holds all but this share of an axis. Outliers lie over
 half its width beyond it."""
-FAR_SIGMAS = 7
-
-_BINS = np.arange(256.0)
+FAR_SIGMAS = 4
 
 
 @dataclass(frozen=True)
@@ -47,28 +45,16 @@ class ChannelHistograms:
     ) -> ChannelHistograms:
         """`fence` is 2 x d: the least and the greatest value to count on each axis."""
         axes = spaces.axes(space, info.channels)
-        if info.dtype == np.uint8 and space == "rgb":
+        if info.is_bytes_in(space):
             zero = -(info.range or spaces.BYTE_RANGE)[0] * info.unit
-            counts = np.add.reduce([*source.map(_count_levels)])
-            return cls(counts, np.full(axes, zero), np.full(axes, info.unit))
-        if info.is_plain_bytes and space in ("yuv", "uv"):
-            span, widths = np.repeat([[0.0], [255.0]], axes, axis=1), np.ones(axes)
-        else:
-            fence = np.repeat([[-np.inf], [np.inf]], axes, axis=1) if fence is None else fence
-            spans = np.concatenate([*source.map(partial(_spans, info, space, fence))])
-            span = np.array([spans[:, 0].min(axis=0), spans[:, 1].max(axis=0)])
-            widths = (span[1] - span[0]) / 256
+            counts = reduce(np.add, source.map(partial(_count_levels, space)))[-axes:]
+            return cls(counts, np.array([zero] * axes), np.array([info.unit] * axes))
+        fence = np.repeat([[-np.inf], [np.inf]], axes, axis=1) if fence is None else fence
+        spans = np.concatenate([*source.map(partial(_spans, info, space, fence))])
+        span = np.array([spans[:, 0].min(axis=0), spans[:, 1].max(axis=0)])
+        widths = (span[1] - span[0]) / 256
         counts = sum(source.map(partial(_count_bins, info, space, span, widths)))
         return cls(np.asarray(counts), span[0], widths)
-
-    @property
-    def sigma(self) -> float:
-        """The channels' typical spread. Counts are replaced by their roots, so that a plain
-        backdrop does not decide it."""
-        shares = np.sqrt(self.counts)
-        shares /= shares.sum(axis=1, keepdims=True)
-        variances = (shares * (_BINS - (shares @ _BINS)[:, None]) ** 2).sum(axis=1)
-        return math.hypot(*np.sqrt(variances / len(variances)) * self.widths)
 
     @property
     def entropy(self) -> list[float]:
@@ -124,7 +110,7 @@ class Spread(NamedTuple):
             coarse, seen = seen, ChannelHistograms.of(source, info, space, fence)
             if (seen.widths == coarse.widths).all():
                 break
-        return cls(fence[0], fence[1], replace(seen, counts=inliers).sigma), width
+        return cls(fence[0], fence[1], points.sigma(inliers, seen.widths)), width
 
     def projected(self, projection: Projection) -> Spread:
         """The spread along principal components, which hold nearly all of the variance."""
@@ -150,13 +136,13 @@ class Spread(NamedTuple):
         return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -info.low, info.high)
 
 
-def _count_levels(samples: Samples) -> NDArray[np.int64]:
+def _count_levels(space: Space, samples: Samples) -> NDArray[np.int64]:
+    values = spaces.as_bytes(samples.values, space)
     counts: NDArray[np.int64]
     if samples.weights is None:
-        counts = levels.count_levels(samples.values)
+        counts = levels.count_levels(values)
     else:
-        channels = samples.values.T
-        counts = np.array([np.bincount(c, samples.weights, 256) for c in channels], np.int64)
+        counts = np.array([np.bincount(c, samples.weights, 256) for c in values.T], np.int64)
     return counts
 
 

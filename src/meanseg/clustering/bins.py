@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meanseg import spaces
 from meanseg.clustering import grid
 from meanseg.clustering.base import Points
-from meanseg.image import Labels
+from meanseg.image import Labels, Range
 from meanseg.kernels.clustering import levels, rows
 from meanseg.measure.totals import Rows, pixel_totals
 from meanseg.sample_info import SampleInfo
@@ -162,43 +163,60 @@ class Cells:
 
 @dataclass(frozen=True)
 class DenseCells:
-    """The same cells as `Cells`, ten times faster, for three 8-bit channels as they are."""
+    """The same cells as `Cells`, ten times faster, where all coordinates are bytes."""
 
     info: SampleInfo
+    space: Space
     places: NDArray[np.uint32]
     size: int
 
+    @staticmethod
+    def suits(info: SampleInfo, space: Space) -> bool:
+        return info.channels == 3 and info.is_bytes_in(space)
+
     @classmethod
-    def if_fitting(cls, info: SampleInfo, side: float) -> DenseCells | None:
+    def if_fitting(cls, info: SampleInfo, space: Space, side: float) -> DenseCells | None:
         """None if the cells are too many for a table."""
-        cells = grid.locate(info.convert(_LEVELS, "rgb"), side)[0][:, 0]
-        ranks = np.zeros(256, np.uint32)
-        (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
-        across = int(ranks[-1]) + 1
-        if across**3 > _DENSE_CELLS:
-            return None
-        shares = ranks * np.array([[across**2], [across], [1]], np.uint32)
-        return cls(info, levels.places_of(shares), across**3)
+        places, size = _cell_places(info.range, side, space == "uv")
+        return cls(info, space, places, size) if size <= _DENSE_CELLS else None
 
     def count(self, samples: Samples) -> BinCounts:
-        return BinCounts(*levels.tally(samples.values, self.places, self.size))
+        """The sums of the samples, and then those of their Y, U and V if the space needs them."""
+        coordinates = spaces.as_bytes(samples.values, self.space)
+        keys, totals = levels.tally(coordinates, samples.values, self.places, self.size)
+        if self.space != "rgb":
+            sums = levels.tally(coordinates, coordinates, self.places, self.size)[1]
+            totals = np.hstack([totals, sums[:, 2 if self.space == "uv" else 1 :]])
+        return BinCounts(keys, totals)
 
     def points(self, counts: BinCounts) -> Points:
-        return self.info.convert(self.info.means(counts.totals), "rgb")
+        sums = counts.totals[:, 1 if self.space == "rgb" else 4 :]
+        return self.info.convert(sums / counts.totals[:, :1], "rgb")
 
     def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
-        return _dense_lookup(self.places, self.size, counts, labels)
+        return _dense_lookup(self.places, self.size, counts, labels, self.space)
+
+
+@lru_cache(maxsize=32)
+def _cell_places(range_: Range | None, side: float, is_uv: bool) -> tuple[NDArray[np.uint32], int]:
+    """The `places` of the cells of three bytes, or of the last two, and the number of those."""
+    cells = grid.locate(spaces.convert(_LEVELS, "rgb", range_), side)[0][:, 0]
+    ranks = np.zeros(256, np.uint32)
+    (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
+    across = int(ranks[-1]) + 1
+    shares = ranks * np.array([[0 if is_uv else across**2], [across], [1]], np.uint32)
+    return levels.places_of(shares), across ** (2 if is_uv else 3)
 
 
 def _dense_lookup(
-    places: NDArray[np.uint32], size: int, counts: BinCounts, labels: Labels
+    places: NDArray[np.uint32], size: int, counts: BinCounts, labels: Labels, space: Space = "rgb"
 ) -> Lookup:
     table = np.zeros(size, labels.dtype)
     table[counts.keys[:, 0]] = labels
-    return partial(_look_up_dense, places, table)
+    return partial(_look_up_dense, space, places, table)
 
 
 def _look_up_dense(
-    places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
+    space: Space, places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
 ) -> None:
-    levels.look_up(values.view(np.uint8), places, table, out)
+    levels.look_up(spaces.as_bytes(values.view(np.uint8), space), places, table, out)

@@ -42,5 +42,6 @@ def _moments(info: SampleInfo, spread: Spread, samples: Samples) -> NDArray[np.i
         colours = info.convert(chunk.values, "rgb")
         rows = points.steps(colours, spread.low, step)
         rows[points.outside(colours, spread.low, spread.high)] = 0
-        moments += (rows.T @ rows).astype(np.int64)
+        weighted = rows if chunk.weights is None else rows * chunk.weights[:, None]
+        moments += (weighted.T @ rows).astype(np.int64)
     return moments

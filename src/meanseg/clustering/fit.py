@@ -43,15 +43,16 @@ def fit(
     binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
     # A window that the user gives, without k, asks for the method as its paper has it.
     is_plain = not (whole and (method.is_automatic or method.k))
-    if method.min_share is None:
-        method = replace(method, min_share=0.0 if is_plain else "auto")
     is_reduced = not is_plain and info.channels >= MANY_BANDS
     if method.components < info.channels if method.components else is_reduced:
         projection = principal_components(source, info, binning.spread, method.components)
         binning = binning.projected(projection)
         method = replace(method, components=len(projection.axes))
+    bandwidth = method.bandwidth
     if method.is_automatic:
-        method = replace(method, bandwidth=binning.spread.bandwidth(info) * method.widening)
+        bandwidth = binning.spread.bandwidth(info) * method.widening
+    min_share = (0.0 if is_plain else "auto") if method.min_share is None else method.min_share
+    method = replace(method, bandwidth=bandwidth, min_share=min_share)
     method = method.resolved(source, info, whole=whole)
 
     if method.k:

@@ -63,13 +63,15 @@ class Binning:
 
     def colours(self) -> Histogram:
         """A point for each distinct colour."""
+        if self._is_dense and self.space == "uv":  # Chromas are far fewer than colours.
+            return self.cells(1.0)._replace(side=0)
         colours, lookup = self._distinct
         points = self.info.convert(colours.samples.values, self.space)
         return Histogram(points, pixel_totals(colours.samples, self.info), lookup, self.space, 0)
 
     def cells(self, side: float) -> Histogram:
         """A point for each occupied cell: its mean."""
-        dense = DenseCells.if_fitting(self.info, side) if self._is_dense else None
+        dense = DenseCells.if_fitting(self.info, self.space, side) if self._is_dense else None
         bins = dense or Cells(self.info, self.space, side)
         is_direct = dense or not self.info.is_compact
         counts = merge((self.source if is_direct else self._distinct[0]).map(bins.count))
@@ -81,7 +83,7 @@ class Binning:
 
     @property
     def _is_dense(self) -> bool:
-        return self.info.dtype == np.uint8 and self.info.channels == 3 and self.space == "rgb"
+        return DenseCells.suits(self.info, self.space)
 
     @cached_property
     def _distinct(self) -> tuple[InMemory, Callable[[Labels], Lookup]]:

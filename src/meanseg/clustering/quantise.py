@@ -21,11 +21,17 @@ from meanseg.parallel import Executor
 Reals = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-VALLEY_DEPTH = 0.1
+VALLEY_DEPTH = 0.2
 _MOST_GROUPS = 256
 _SPARE_BOXES = 16
+_SMALL = 0.15
 _APART = 12
-"""A class stands apart if its squared distance from every other is so many variances."""
+"""A class under that share stands apart at a squared distance of so many variances."""
+_SWAP_BOXES = 256
+_TRIALS = 32
+_FEW = 12
+"""More classes than this gain little by swaps."""
+_GOLDEN = (5**0.5 - 1) / 2
 _STEPS = 100
 _TOLERANCE = 3e-4
 
@@ -40,11 +46,13 @@ def quantise(
         outliers = ~outliers
     grid.check_reach(float(np.abs(points[~outliers]).max()), bandwidth / 1.5)
     table = rows.RowTable(points.shape[1])
-    cells = table.add(grid.locate(points, bandwidth / 1.5)[0])
+    # Cells that touch at a corner must be within reach, or a grey ramp would have valleys.
+    side = 0.95 * bandwidth / max(points.shape[1], 3) ** 0.5
+    cells = table.add(grid.locate(points, side)[0])
     centres, sizes = class_means(points, masses, cells, table.count)
     counts = sizes.astype(np.int64)
     found = method.cluster(centres, counts, executor)
-    groups = join_shallow(centres, counts, found.classes, 0.9 * bandwidth, VALLEY_DEPTH)
+    groups = join_shallow(centres, counts, found.classes, bandwidth, VALLEY_DEPTH)
     modes = found.classes[cells]
     share = STRAY_SHARE if method.min_share == "auto" else method.min_share or 0
     groups = _largest(groups[modes], masses, share * sizes.sum())
@@ -110,20 +118,55 @@ def _k_means(points: Points, masses: Reals, groups: Groups, k: int) -> Groups:
     joined = kmeans.ward(centres, sizes, variances, owners, k)
     kept = np.flatnonzero(joined == np.arange(len(joined)))
 
-    # The classes that are free to move take the first numbers.
-    apart = _stand_apart(centres.T[kept], variances[kept], owners[kept])
+    # Classes that share a group take the first numbers, and those that stand apart the last.
+    is_alone = np.bincount(owners[kept])[owners[kept]] == 1
+    is_small = sizes[kept] < _SMALL * sizes[kept].sum()
+    is_apart = _stand_apart(centres.T[kept], variances[kept], is_alone & is_small)
     numbers = np.empty(len(joined), np.int32)
-    numbers[kept[apart.argsort(kind="stable")]] = np.arange(len(kept))
+    numbers[kept[np.lexsort((is_alone, is_apart))]] = np.arange(len(kept))
     classes: Groups = numbers[joined][boxes]
-    free = len(kept) - np.count_nonzero(apart)
-    kmeans.lloyd(points, masses, classes, free, _STEPS, _TOLERANCE)
+    free, sharing = len(kept) - int(is_apart.sum()), len(kept) - int(is_alone.sum())
+    if sharing > 1 and k <= _FEW:
+        classes = _swap(points, masses, classes, free, [t % sharing for t in range(_TRIALS)])
+    kmeans.lloyd(points, masses, classes, free, _STEPS, _TOLERANCE * min(k / 16, 1) ** 2)
     return classes
 
 
-def _stand_apart(means: Points, variances: Reals, groups: Groups) -> Mask:
-    """The classes that are alone in their group and far from all others. Their border lies in the
-    valley, and halfway to a large class would be a worse one."""
-    apart: Mask = np.bincount(groups)[groups] == 1
+def _swap(points: Points, masses: Reals, classes: Groups, free: int, turns: list[int]) -> Groups:
+    """Move the classes in `turns` elsewhere, one at a time, and keep what lowers the error.
+
+    A few classes have several good arrangements. Only the best stays when the data change a little.
+    """
+    boxes = kmeans.split(points, masses, classes, _SWAP_BOXES)
+    means, sizes = class_means(points, masses, boxes, boxes.max() + 1)
+    result = np.empty(len(means), np.int32)
+    result[boxes] = classes
+    is_free = result < free
+    means, sizes, best = means[is_free] - means[is_free][0], sizes[is_free], result[is_free]
+
+    def settle(trial: Groups) -> tuple[float, Points]:
+        """The variance that the classes explain, but for a constant, and their centres."""
+        kmeans.lloyd(means, sizes, trial, free, _STEPS, _TOLERANCE)
+        centres, totals = class_means(means, sizes, trial, free)
+        return ((centres * centres).T * totals).sum(), centres
+
+    most, centres = settle(best)
+    for turn, moving in enumerate(turns):
+        moved = centres.copy()
+        moved[moving] = means[int(turn * _GOLDEN % 1 * len(means))]
+        trial = nearest(means, moved)
+        if np.bincount(trial, minlength=free).all() and (outcome := settle(trial))[0] > most:
+            best, (most, centres) = trial, outcome
+    result[is_free] = best
+    return result.take(boxes)
+
+
+def _stand_apart(means: Points, variances: Reals, candidates: Mask) -> Mask:
+    """Which of the candidates are far from all other classes.
+
+    Their border lies in a valley, and halfway to a large class would be a worse one.
+    """
+    apart = candidates.copy()
     for i in np.flatnonzero(apart):
         is_near = ((means - means[i]) ** 2).sum(axis=1) <= _APART * variances.clip(variances[i])
         apart[i] = np.count_nonzero(is_near) == 1

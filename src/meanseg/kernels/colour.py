@@ -1,10 +1,11 @@
 # cython: infer_types=True
+# meanseg: wide vectors
 """Colour conversions on n x 3 rows."""
 
 import cython
 import numpy as np
 from cython.cimports.libc.math import fabs
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint16_t
+from cython.cimports.libc.stdint import int32_t, uint8_t
 from cython.cimports.libc.string import memcpy
 
 
@@ -13,69 +14,35 @@ from cython.cimports.libc.string import memcpy
 @cython.nogil
 @cython.exceptval(check=False)
 def _byte(numerator: cython.int, denominator: cython.int) -> cython.int:
-    """A fraction that is not negative, with halves rounded up, and at most 255."""
-    return min(cython.cast(cython.uint, 2 * numerator + denominator) // (2 * denominator), 255)
+    """A fraction that is not negative, with halves rounded up, and at most 255.
 
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _chroma(red: cython.int, blue: cython.int, luma: cython.int) -> cython.int:
-    """256 U + V, given the luma in thousandths."""
-    u = _byte(1000 * blue - luma + 128 * 1772, 1772)
-    return 256 * u + _byte(1000 * red - luma + 128 * 1402, 1402)
+    A quarter keeps it further from a whole number than floats err, and floats vectorise.
+    """
+    per_unit: cython.float = 1.0 / denominator
+    half: cython.float = denominator / 2.0 + 0.25
+    return min(
+        cython.cast(cython.int, (cython.cast(cython.float, numerator) + half) * per_unit), 255
+    )
 
 
 def yuv_of_bytes(rgb: cython.const[uint8_t][:, ::1]) -> np.ndarray:
-    """Full-range BT.601 of 8-bit colours, in exact arithmetic."""
-    result = np.empty((rgb.shape[0], 3))
-    yuv: cython.double[:, ::1] = result
+    """Full-range BT.601 of 8-bit colours, exactly rounded to bytes."""
+    result = np.empty((rgb.shape[0], 3), np.uint8)
+    view: uint8_t[:, ::1] = result
+    source: cython.pointer[cython.const[uint8_t]] = cython.address(rgb[0, 0])
+    yuv: cython.pointer[uint8_t] = cython.address(view[0, 0])
+    red: cython.int
+    blue: cython.int
     luma: cython.int
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(rgb.shape[0]):
-            luma = 299 * rgb[i, 0] + 587 * rgb[i, 1] + 114 * rgb[i, 2]
-            yuv[i, 0] = _byte(luma, 1000)
-            place = _chroma(rgb[i, 0], rgb[i, 2], luma)
-            yuv[i, 1], yuv[i, 2] = place >> 8, place & 255
+            red, blue = source[3 * i], source[3 * i + 2]
+            luma = 299 * red + 587 * source[3 * i + 1] + 114 * blue
+            yuv[3 * i] = _byte(luma, 1000)
+            yuv[3 * i + 1] = _byte(1000 * blue - luma + 128 * 1772, 1772)
+            yuv[3 * i + 2] = _byte(1000 * red - luma + 128 * 1402, 1402)
     return result
-
-
-def uv_places(rgb: cython.const[uint8_t][:, ::1]) -> np.ndarray:
-    """256 U + V of 8-bit colours."""
-    result = np.empty(rgb.shape[0], np.uint16)
-    places: uint16_t[::1] = result
-    i: cython.Py_ssize_t
-    with cython.nogil:
-        for i in range(rgb.shape[0]):
-            luma: cython.int = 299 * rgb[i, 0] + 587 * rgb[i, 1] + 114 * rgb[i, 2]
-            places[i] = _chroma(rgb[i, 0], rgb[i, 2], luma)
-    return result
-
-
-def tally_uv(rgb: cython.const[uint8_t][:, ::1]) -> tuple:
-    """The `uv_places` that occur, m x 1, with their counts and channel sums, m x 4."""
-    places: uint16_t[::1] = uv_places(rgb)
-    keys = np.empty((min(rgb.shape[0], 2**16), 1), np.int64)
-    totals = np.zeros((len(keys), 4), np.int64)
-    key: int64_t[:, ::1] = keys
-    total: int64_t[:, ::1] = totals
-    ends: int32_t[::1] = np.zeros(2**16, np.int32)  # One past each place's row; 0 until it occurs.
-    count: int32_t = 0
-    i: cython.Py_ssize_t
-    c: cython.Py_ssize_t
-    with cython.nogil:
-        for i in range(rgb.shape[0]):
-            if not ends[places[i]]:
-                key[count, 0] = places[i]
-                count += 1
-                ends[places[i]] = count
-            row: int32_t = ends[places[i]] - 1
-            total[row, 0] += 1
-            for c in range(3):
-                total[row, 1 + c] += rgb[i, c]
-    return keys[:count], totals[:count]
 
 
 def to_yuv(colours: cython.double[:, ::1]) -> None:

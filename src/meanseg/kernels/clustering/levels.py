@@ -141,10 +141,11 @@ def _unpack(word: uint64_t, row: cython.pointer[int64_t]) -> cython.void:
 
 def tally(
     samples: cython.const[uint8_t][:, ::1],
+    values: cython.const[uint8_t][:, ::1],
     places: cython.const[uint32_t][:, ::1],
     size: cython.Py_ssize_t,
 ) -> tuple:
-    """The places that n x 3 samples take, m x 1, with their counts and sums, m x 4."""
+    """The places that n x 3 samples take, m x 1, with their counts and sums of `values`, m x 4."""
     count: cython.Py_ssize_t = samples.shape[0]
     keys = np.empty((min(count, size), 1), np.int64)
     totals = np.empty((min(count, size), 4), np.int64)
@@ -155,11 +156,18 @@ def tally(
     first: cython.pointer[uint64_t] = cython.address(full[0, 0])
     at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
     lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
+    value: cython.pointer[cython.const[uint8_t]] = cython.address(values[0, 0])
     rows: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     c: cython.Py_ssize_t
     with cython.nogil:
-        last = _add_all(at, count, lookup, cython.address(table[0]), first)
+        if value == at:
+            last = _add_all(at, count, lookup, cython.address(table[0]), first)
+        else:
+            last = first
+            for i in range(count):
+                place = _place(at + 3 * i, 3, lookup)
+                last = _add(cython.address(table[0]), place, _word(value + 3 * i), last)
         for i in range((last - first) // 2):
             if table[full[i, 0]] == 0:  # Sums without a count mark an emptied word as occupied.
                 table[full[i, 0]] = 1

@@ -1,9 +1,11 @@
 # cython: infer_types=True
 """Passes over n x d points in floating point."""
 
+import math
+
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, floor
+from cython.cimports.libc.math import INFINITY, sqrt
 from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memcpy
 
@@ -79,7 +81,7 @@ def trim(
 ) -> tuple:
     """Clear the bins of d x 256 `counts` that lie far from the shortest run holding `bulk`.
 
-    Far is half the widest such run of any axis.
+    Far is half the widest such run of any axis, or up to three halves along an unbroken tail.
     Gives the counts, the 2 x d limits of the bins left, and the width of that run.
     """
     inliers, fences = counts.copy(), np.empty((2, len(counts)))
@@ -87,6 +89,10 @@ def trim(
     fence: cython.double[:, ::1] = fences
     margin: cython.double = 0
     held: int64_t
+    bins: cython.Py_ssize_t
+    start: cython.Py_ssize_t
+    end: cython.Py_ssize_t
+    last: cython.Py_ssize_t
     first: cython.Py_ssize_t
     i: cython.Py_ssize_t
     k: cython.Py_ssize_t
@@ -100,13 +106,40 @@ def trim(
                 fence[0, k], fence[1, k] = first, i + 1
         margin = max(margin, (fence[1, k] - fence[0, k]) * width[k] / 2)
     for k in range(count.shape[0]):
-        bins: cython.double = floor(margin / width[k] + 0.75) if width[k] else 256
-        start, end = max(fence[0, k] - bins, 0), min(fence[1, k] + bins, 256)
+        bins = int(min(margin / width[k] + 0.75, 256)) if width[k] else 256
+        first, last = int(fence[0, k]), int(fence[1, k])
+        start, end = max(first - bins, 0), min(last + bins, 256)
+        while start > max(first - 3 * bins, 0) and count[k, start - 1]:
+            start -= 1
+        while end < min(last + 3 * bins, 256) and count[k, end]:
+            end += 1
         for i in range(256):
             count[k, i] *= start <= i < end
         # The last bin holds its upper border too, wherever rounding has put that.
         fence[0, k], fence[1, k] = low[k] + start * width[k], low[k] + (end + 1e-6) * width[k]
     return inliers, fences, 2 * margin
+
+
+def sigma(counts: cython.const[int64_t][:, ::1], width: cython.const[cython.double][::1]) -> float:
+    """The root of the mean variance of d x 256 histograms.
+
+    Counts are replaced by their roots, so that a plain backdrop does not decide it.
+    """
+    spreads = []
+    total: cython.double
+    first: cython.double
+    second: cython.double
+    origin: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    for k in range(counts.shape[0]):
+        total, first, second, origin = 0, 0, 0, 0
+        for i in range(256):
+            root = sqrt(counts[k, i])
+            origin = origin if total else i
+            total, first = total + root, first + root * (i - origin)
+            second += root * (i - origin) * (i - origin)
+        spreads.append(sqrt((second - first * first / total) / total / counts.shape[0]) * width[k])
+    return math.hypot(*spreads)
 
 
 def outside(

@@ -90,16 +90,17 @@ class Sieve:
     @cython.nogil
     @cython.exceptval(check=False)
     def _is_blend(self, c: cython.Py_ssize_t) -> cython.bint:
-        """Whether it lies on the way from a flat class ten times its size to one twice its size,
-        and makes no peak there."""
+        """Whether it lies on the way from a flat class 20 times its size to another flat one
+        of twice its size, and makes no peak there."""
         for i in range(self.count):
             one = self.kept[i]
-            if not self.is_flat[one] or self.sizes[one] < 10 * self.sizes[c]:
+            if not self.is_flat[one] or self.sizes[one] < 20 * self.sizes[c]:
                 continue
             for j in range(self.count):
                 other = self.kept[j]
                 off = _off_line(self._mean(c), self._mean(one), self._mean(other), self.axes)
-                if off >= 2 * self.unit or self.sizes[other] < 2 * self.sizes[c]:
+                is_end: cython.bint = self.is_flat[other] and self.sizes[other] >= 2 * self.sizes[c]
+                if off >= 2 * self.unit or not is_end:
                     continue
                 if not (self._is_parted(c, one, 2) and self._is_parted(c, other, 2)):
                     return True
