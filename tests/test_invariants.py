@@ -82,7 +82,7 @@ def threads_used(algo, monkeypatch):
     monkeypatch.setattr(samples, "CHUNK_VALUES", 900)
     monkeypatch.setattr("meanseg.clustering.grid._CELLS_AT_A_TIME", 5)
     monkeypatch.setattr("meanseg.clustering.ball._GROUP", 64)
-    monkeypatch.setattr("meanseg.spatial.joint._SAMPLES_PER_JOB", 2**18)
+    monkeypatch.setattr("meanseg.spatial.joint.modes._SAMPLES_PER_JOB", 2**18)
     stage = "cluster" if algo in COLOUR else "partition"
     original, jobs = getattr(method_class(algo), stage), []
 

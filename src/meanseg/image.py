@@ -47,6 +47,18 @@ class Window(NamedTuple):
         own = self._replace(top=top, height=min(self.height, height))
         return [(z + i, own) for i in range(-(-self.height // height))]
 
+    def within(self, outer: Window) -> Window:
+        """The same pixels, counted from the corner of `outer`."""
+        return self._replace(top=self.top - outer.top, left=self.left - outer.left)
+
+    def placed(self, outer: Window) -> Window:
+        """The reverse of `within`."""
+        return self._replace(top=self.top + outer.top, left=self.left + outer.left)
+
+    def holds(self, inner: Window) -> bool:
+        pairs = zip(self.slices, inner.slices, strict=True)
+        return all(own.start <= other.start and other.stop <= own.stop for own, other in pairs)
+
 
 def windows_of(shape: tuple[int, int], step: tuple[int, int]) -> list[Window]:
     """Windows of size `step` that cover an image, row by row."""
@@ -263,6 +275,11 @@ def extent(image: Image) -> tuple[int, ...]:
     """Height and width, after the number of slices if the image is a volume."""
     (height, width), slices = image.shape, image.metadata.slices
     return (slices, height // slices, width) if slices else (height, width)
+
+
+def nodata(dtype: np.dtype[Any]) -> float:
+    """What stands for a missing pixel in an output of this sample type."""
+    return np.nan if dtype.kind == "f" else np.iinfo(dtype).min
 
 
 def read_whole(image: Image) -> ArrayImage:

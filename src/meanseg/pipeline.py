@@ -8,7 +8,6 @@ method starts at the graph. An array, a streamed file and a batch differ only in
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -19,7 +18,7 @@ from meanseg.clustering.base import ColourMethod
 from meanseg.clustering.fit import fit
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import UsageError
-from meanseg.image import Image, Labels, Window, read_whole
+from meanseg.image import Image, Labels, Window
 from meanseg.measure.totals import label_totals
 from meanseg.options import Method
 from meanseg.parallel import Executor
@@ -29,7 +28,6 @@ from meanseg.samples import Samples, samples_of
 from meanseg.spatial.base import SpatialMethod
 from meanseg.spatial.graph import Criteria
 from meanseg.spatial.merging import RegionTree, as_classes, as_objects
-from meanseg.spatial.region_map import RegionMap
 from meanseg.spatial.seams import Labelled, find_regions
 
 
@@ -107,10 +105,8 @@ def _predict_block(
 
 
 def _partition(image: Image, info: SampleInfo, method: SpatialMethod, executor: Executor) -> Result:
-    whole = read_whole(image)
-    partition = method.partition(replace(whole, range=info.range), executor)
-    criteria = Criteria(info, method.space, method.least_size)
-    tree = RegionTree(RegionMap.of(partition.regions, whole, criteria), partition.hierarchy)
+    partition = method.partition(image, info, executor)
+    tree = RegionTree(partition.regions, partition.hierarchy)
     labels, segments = tree.cut(method, executor)
     kept = tree if partition.hierarchy else None
     return Result(

@@ -114,6 +114,32 @@ class Result:
         labels = np.asarray(self.labels).reshape(whole.shape)
         return overlay(self.display.to_rgb(whole.pixels), labels, self.segments)
 
+    def filtered(self, *, threads: int | None = None) -> Raster:
+        """Smooth the image and keep its edges: give each pixel its mode under ``algo="joint"``.
+
+        Parameters
+        ----------
+        threads : int, optional
+            All cores by default.
+
+        Returns
+        -------
+        ndarray or TiledArray
+            H x W, or H x W x C, of the image's own sample type. Pixels that took no part are NaN,
+            or the type's least value.
+
+        Examples
+        --------
+        >>> import meanseg
+        >>> meanseg.segment([[10, 14, 200]], "joint", h=20).filtered().tolist()
+        [[12, 12, 200]]
+        """
+        from meanseg.spatial.joint import JointMeanShift
+
+        if not isinstance(self.method, JointMeanShift):
+            raise UsageError(f"{self.method.name} filters no picture: use `algo='joint'`")
+        return self.method.filtered(self.image, self.info, Executor.of(threads))
+
     def cut(self, *, detail: float | None = None, k: int | None = None) -> Result:
         """Cut the hierarchy that ``algo="regions"`` built elsewhere, at almost no cost.
 

@@ -123,7 +123,8 @@ def scheduler(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["--space", "lab"], ["--shared"], ["--connected", "--min-size", 30]]
+    "options",
+    [[], ["--space", "lab"], ["--shared"], ["--connected", "--min-size", 30], ["--algo", "joint"]],
 )
 def test_a_cluster_paints_the_tiles(scene, scheduler, options):
     tifffile.imwrite("a.tif", scene, tile=(128, 128))

@@ -105,6 +105,8 @@ class Request:
         if self.reading.volume:
             others = {f"save={kind!r}": kind not in VOLUME_KINDS for kind in self.save}
             check_volume(self.method, measure=self.measure, truth=self.truth, **others)
+        if "filtered" in self.save and self.method.name != "joint":
+            raise UsageError("`save='filtered'` writes the modes of `algo='joint'`")
         if self.shared:
             from meanseg.palettes import shareable
 

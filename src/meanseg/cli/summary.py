@@ -84,6 +84,14 @@ def _line(report: Report) -> str:
     return printable(f"{report.source}{page}: {counted(count, 'segment')} ({took})")
 
 
+def _own_units(name: str, used: dict[str, Any]) -> str:
+    """A bandwidth counts in 8-bit units, and those who have deeper data think in the file's."""
+    low, high = used.get("range") or (0, 255)
+    if name != "bandwidth" or used.get("space") != "rgb" or high - low == 255:
+        return ""
+    return f" ({float(f'{used[name] * (high - low) / 255:.4g}'):,g} in the file's units)"
+
+
 def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | Text]:
     from rich.text import Text
 
@@ -93,7 +101,7 @@ def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | T
     shown = [name for name in ("bandwidth", "h", "r", "spatial", "detail") if used.get(name)]
     if "r" not in used:
         shown = [name for name in shown if name != "h"]
-    settings = "".join(f", {name} {used[name]:.4g}" for name in shown)
+    settings = "".join(f", {name} {used[name]:.4g}{_own_units(name, used)}" for name in shown)
     sides = " x ".join(str(record[side]) for side in ("width", "height", "slices") if record[side])
     size = f"{sides}, band{'s' * (',' in bands)} {bands}{alpha}"
     yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")

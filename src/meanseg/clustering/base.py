@@ -44,9 +44,6 @@ class Clustering:
 class MeanShiftMethod(Method):
     """A method with a window in colour space. `h` and `bandwidth` both give its size."""
 
-    widening: ClassVar[float] = 1
-    """The factor on the automatic bandwidth."""
-
     space: str = option("rgb", Choice(SPACES))
     bandwidth: float | Auto = option("auto", LENGTH)
     h: float | Auto = option("auto", LENGTH)
@@ -80,7 +77,7 @@ class MeanShiftMethod(Method):
         elif self.h != "auto":
             bandwidth = min(self.bandwidth_for(self.h), sys.float_info.max)
         else:
-            bandwidth = Spread.of(source, info, self.space).bandwidth(info) * self.widening
+            bandwidth = Spread.of(source, info, self.space).bandwidth(info)
         return self.with_bandwidth(bandwidth, info.pixels, whole=whole)
 
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:

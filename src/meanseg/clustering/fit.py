@@ -50,7 +50,7 @@ def fit(
         method = replace(method, components=len(projection.axes))
     bandwidth = method.bandwidth
     if method.is_automatic:
-        bandwidth = binning.spread.bandwidth(info) * method.widening
+        bandwidth = binning.spread.bandwidth(info)
     min_share = (0.0 if is_plain else "auto") if method.min_share is None else method.min_share
     method = replace(method, bandwidth=bandwidth, min_share=min_share)
     method = method.resolved(source, info, whole=whole)

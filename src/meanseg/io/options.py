@@ -21,7 +21,7 @@ _LENGTHS = {
     **{"nm": (1e-3, "um"), "um": (1, "um"), "mm": (1e3, "um")},
     **{"cm": (1e-2, "m"), "m": (1, "m"), "km": (1e3, "m")},
 }
-SAVE_KINDS = ("labels", "mean", "overlay", "masks", "npy", "geojson", "gpkg")
+SAVE_KINDS = ("labels", "mean", "filtered", "overlay", "masks", "npy", "geojson", "gpkg")
 
 _SUFFIXES = (
     "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "

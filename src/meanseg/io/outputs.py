@@ -10,7 +10,7 @@ import numpy as np
 
 from meanseg.blocks import Raster
 from meanseg.errors import OutputError
-from meanseg.image import ArrayImage
+from meanseg.image import ArrayImage, nodata
 from meanseg.io import png
 from meanseg.measure.display import Colours
 from meanseg.parallel import Executor
@@ -22,7 +22,7 @@ File = tuple[str, Writer]
 
 MAX_MASKS = 256
 VOLUME_KINDS = ("labels", "mean", "npy")
-STREAMED_KINDS = ("labels", "mean", "geojson", "gpkg")
+STREAMED_KINDS = ("labels", "mean", "filtered", "geojson", "gpkg")
 
 
 def writers(result: Result, kinds: tuple[str, ...], executor: Executor) -> dict[str, Writer]:
@@ -60,6 +60,19 @@ class _Outputs:
             yield "mean.png", _png(lambda: coloured(self._label_png, colours))
         else:
             yield "mean.png", self._plain_png(render)
+
+    def filtered(self) -> Iterator[File]:
+        """A PNG for a whole 8-bit picture, and else a TIFF of the image's own bands."""
+        result, image = self._result, self._result.image
+        filtered = partial(result.filtered, threads=self._executor.threads)
+        is_plain = image.dtype == np.uint8 and image.channels in (1, 3) and result.is_solid
+        if is_plain and not (self._needs_tiff or image.metadata.calibration):
+            yield "filtered.png", self._plain_png(filtered)
+            return
+        from meanseg.io.write_tiff import write_bands
+
+        missing = None if result.is_solid else nodata(image.dtype)
+        yield "filtered.tif", lambda path: write_bands(path, filtered(), image.metadata, missing)
 
     def overlay(self) -> Iterator[File]:
         yield "overlay.png", self._plain_png(self._result.overlay)

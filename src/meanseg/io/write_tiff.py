@@ -16,7 +16,7 @@ from meanseg.io.options import StrPath
 from meanseg.measure.display import Colours
 
 _NO_METADATA = Metadata()
-_ZERO_IS_NODATA = (42113, tifffile.DATATYPE.ASCII, 0, "0", True)
+_NODATA_TAG = 42113
 # Offsets of a classic TIFF end at 4 GiB, and the fastest Deflate can grow noise by an eighth.
 _CLASSIC_BYTES = 3 << 30
 
@@ -37,7 +37,41 @@ def write_tiff(
     if colour_map is not None:
         colours = np.zeros((3, 256**array.dtype.itemsize), np.uint16)
         colours[:, : len(colour_map)] = colour_map[:, :3].T * np.uint16(257)
-    tags = [] if is_render else [_ZERO_IS_NODATA]
+    _write(
+        target,
+        array,
+        metadata,
+        None if is_render else 0,
+        photometric="rgb" if is_render else "minisblack" if colours is None else "palette",
+        extrasamples=["unassalpha"] if plane[2:] == (4,) else None,
+        colormap=colours,
+        **_described(metadata if colours is None else _NO_METADATA, is_render),
+    )
+
+
+def write_bands(target: StrPath, array: Raster, metadata: Metadata, nodata: float | None) -> None:
+    """Write H x W or H x W x C samples of any type, in the image's place."""
+    _write(
+        target,
+        array,
+        metadata,
+        nodata,
+        photometric="rgb" if array.shape[2:] == (3,) else "minisblack",
+        planarconfig="contig" if array.shape[2:] else None,
+        **_described(metadata, is_render=False),
+    )
+
+
+def _write(
+    target: StrPath | BinaryIO,
+    array: Raster,
+    metadata: Metadata,
+    nodata: float | None,
+    /,
+    **more: Any,
+) -> None:
+    plane = array.shape[1:] if metadata.slices else array.shape
+    tags = [] if nodata is None else [(_NODATA_TAG, tifffile.DATATYPE.ASCII, 0, str(nodata), True)]
     if metadata.georeference:
         from meanseg.io.georeference import geotiff_tags
 
@@ -49,14 +83,11 @@ def write_tiff(
         shape=array.shape,
         dtype=array.dtype,
         bigtiff=math.prod([*stored, array.dtype.itemsize]) > _CLASSIC_BYTES,
-        photometric="rgb" if is_render else "minisblack" if colours is None else "palette",
-        extrasamples=["unassalpha"] if plane[2:] == (4,) else None,
-        colormap=colours,
         tile=(TILE, TILE),
         compression="adobe_deflate",
         extratags=tags,
         software="meanseg",
-        **_described(metadata if colours is None else _NO_METADATA, is_render),
+        **more,
     )
 
 

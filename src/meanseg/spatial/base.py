@@ -6,23 +6,20 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from meanseg.errors import NotStreamable
-from meanseg.image import ArrayImage
+from meanseg.image import Image
 from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import SampleSource
 from meanseg.spatial.hierarchy import Hierarchy
+from meanseg.spatial.region_map import RegionMap
 
 
 class Partition(NamedTuple):
     """An image in connected regions."""
 
-    regions: NDArray[np.int32]
-    """H x W numbers from 1, none unused; 0 where a pixel takes no part."""
+    regions: RegionMap
     iterations: int
     converged: bool
     hierarchy: Hierarchy | None = None
@@ -41,8 +38,8 @@ class SpatialMethod(Method, ABC):
         """The method with every option filled in that is left to the data."""
 
     @abstractmethod
-    def partition(self, image: ArrayImage, executor: Executor) -> Partition:
-        """The method must be resolved, and the range None only for data in its own units."""
+    def partition(self, image: Image, info: SampleInfo, executor: Executor) -> Partition:
+        """The method must be resolved."""
 
     def region_count(self, hierarchy: Hierarchy) -> int:
         """Where to cut the hierarchy of the method's partition."""

@@ -5,19 +5,9 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
+from cython.cimports.meanseg.kernels.spatial.forest import root_of
 
 GOLDEN = cython.declare(cython.const[uint64_t], 0x4F1BBCDCBFA53E0B)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _root(parents: cython.pointer[int32_t], node: int32_t) -> int32_t:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
 
 
 def components(edges: cython.const[int32_t][:, ::1], count: cython.Py_ssize_t) -> np.ndarray:
@@ -28,7 +18,7 @@ def components(edges: cython.const[int32_t][:, ::1], count: cython.Py_ssize_t) -
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(edges.shape[0]):
-            one, other = _root(parents, edges[i, 0]), _root(parents, edges[i, 1])
+            one, other = root_of(parents, edges[i, 0]), root_of(parents, edges[i, 1])
             parents[max(one, other)] = min(one, other)
         for i in range(count):  # A parent precedes its children.
             parents[i] = parents[parents[i]]
@@ -122,10 +112,10 @@ def join(
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(turns.shape[0]):
-            node, target = turns[i], _root(parents, choices[turns[i]])
+            node, target = turns[i], root_of(parents, choices[turns[i]])
             if target != node and sizes[node] < limit:
                 parents[node] = target
                 sizes[target] += sizes[node]
         for i in range(sizes.shape[0]):
-            parents[i] = _root(parents, i)
+            parents[i] = root_of(parents, i)
     return hosts

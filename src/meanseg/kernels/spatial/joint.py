@@ -1,4 +1,5 @@
 # cython: infer_types=True
+# meanseg: wide vectors
 """Mean shift in position and colour, in whole numbers.
 
 A state is a row, a column and a level for each band. A step copies the disc around the state into
@@ -7,20 +8,16 @@ one line per band, so that the rest is a long, branch-free loop over 16-bit lane
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import copysign
 from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.meanseg.kernels.spatial.joint_levels import BANDWIDTH, gap_of, level_t, nearest
 
-level_t = cython.fused_type(int16_t, int32_t)
-
-_LEVELS = cython.declare(cython.const[int16_t], 32)
 _RUN = cython.declare(cython.const[cython.int], 24)
 _FAR = cython.declare(cython.const[int16_t], 2000)  # A squared distance outside the window.
 _APART = cython.declare(cython.const[cython.int], 32)  # Padding: threads share no cache line.
-_STRIP = cython.declare(cython.const[cython.int], 32)
 _SLOT_BITS = cython.declare(cython.const[cython.int], 12)
 
-LEVELS = _LEVELS
+LEVELS = BANDWIDTH
 """The bandwidth, in levels."""
 RUN = _RUN
 """Levels are copied this many at a time, so the planes need that much more room on their right."""
@@ -47,6 +44,7 @@ class Climber:
     lines: uint8_t[::1]
     totals: int64_t[::1]
     known: int32_t[:, :, ::1]  # A hash table of states, each with the state that it leads to.
+    corners: int32_t[::1]  # The least row and column of a window's centre, and the greatest.
 
     def __init__(self, planes: np.ndarray, disc: np.ndarray) -> None:
         count, (_, bands, pitch) = len(disc), planes.shape
@@ -64,19 +62,11 @@ class Climber:
         self.lines = np.zeros(max(bands, 3) * (size + RUN), planes.dtype).view(np.uint8)
         self.totals = np.empty(self.length + _APART, np.int64)
         self.known = np.full((1 << _SLOT_BITS, 2, self.length), -1, np.int32)
+        self.corners = np.array([2**31 - 1, 2**31 - 1, -1, -1, *[0] * _APART], np.int32)
 
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _gap(level: level_t, centre: int32_t) -> int16_t:
-    """The difference, capped well outside the window so that squares fit in 16 bits."""
-    high: level_t = 64
-    low: level_t = -64
-    gap: level_t = level - centre
-    gap = min(gap, high)
-    return cython.cast(int16_t, max(gap, low))
+    def visited(self) -> tuple:
+        """The top, left, bottom and right of a box round all places where it has stood."""
+        return self.corners[0], self.corners[1], self.corners[2] + 1, self.corners[3] + 1
 
 
 @cython.cfunc
@@ -93,7 +83,7 @@ def _add_squares(
 ) -> cython.void:
     far: int16_t = _FAR
     for i in range(start, end):
-        gap = _gap(line[i], centre)
+        gap = gap_of(line[i], centre)
         square: int16_t = before[i] + gap * gap
         after[i] = min(square, far)
 
@@ -124,9 +114,9 @@ def _add_block(
     sums = cython.declare(uint16_t[5], [0, 0, 0, 0, 0])
     second_line, third_line = lines + room, lines + 2 * room
     for i in range(start, end):
-        first = _gap(lines[i], colour[0])
-        second = _gap(second_line[i], colour[1])
-        third = _gap(third_line[i], colour[2])
+        first = gap_of(lines[i], colour[0])
+        second = gap_of(second_line[i], colour[1])
+        third = gap_of(third_line[i], colour[2])
         square = squares[i] + first * first + second * second + third * third
         mask: int16_t = square >> 15
         count -= mask
@@ -168,6 +158,9 @@ def _step(
     i: cython.Py_ssize_t
     if place != climber.held:
         climber.held = place
+        for i in range(2):
+            climber.corners[i] = min(climber.corners[i], state[i])
+            climber.corners[2 + i] = max(climber.corners[2 + i], state[i])
         for i in range(climber.runs.shape[0]):
             memcpy(lines + runs[2 * i + 1], centre + runs[2 * i], _RUN * cython.sizeof(lines[0]))
     for i in range(climber.length):
@@ -178,9 +171,7 @@ def _step(
         start = end
     share: cython.double = 1.0 / max(count, 1)
     for i in range(climber.length):
-        # Halves go to the shorter move, which favours no direction.
-        shift = climber.totals[i] * share
-        moved[i] = state[i] + cython.cast(int32_t, shift + copysign(0.5 - 1e-9, shift))
+        moved[i] = state[i] + nearest(climber.totals[i] * share)
 
 
 @cython.cfunc
@@ -246,62 +237,23 @@ def _climb_one(
 
 
 def climb(
-    climber: Climber,
-    planes: level_t[:, :, :],
-    valid: cython.const[uint8_t][:, ::1],
-    modes: level_t[:, :, ::1],
-    first: cython.Py_ssize_t,
-    last: cython.Py_ssize_t,
-    max_steps: int64_t,
+    climber: Climber, levels: level_t[:, :, :], states: int32_t[:, ::1], max_steps: int64_t
 ) -> int:
-    """Write to the H x W x bands `modes` the colours that pixels `first` to `last` come to rest at.
+    """Move each of `states` to its mode.
 
-    `planes` are the H x bands x W part of the climber's that lies within their margins. Pixels
-    count by columns within strips, so that paths which meet are taken at about the same time.
-    Returns the most steps taken, or `max_steps` + 1 if a climb was cut short.
+    `levels` are the part of the climber's planes that lies within their margins. Returns the most
+    steps taken, or `max_steps` + 1 if a climb was cut short.
     """
-    height, width = valid.shape[0], valid.shape[1]
-    origin = cython.address(planes[0, 0, 0])
-    row_length: cython.Py_ssize_t = planes.strides[0] // cython.sizeof(origin[0])
-    states: int32_t[:, ::1] = np.zeros((2, climber.length + _APART), np.int32)
-    state, anchor = cython.address(states[0, 0]), cython.address(states[1, 0])
+    origin = cython.address(levels[0, 0, 0])
+    row_length: cython.Py_ssize_t = levels.strides[0] // cython.sizeof(origin[0])
+    room: int32_t[:, ::1] = np.zeros((2, climber.length + _APART), np.int32)
+    state, anchor = cython.address(room[0, 0]), cython.address(room[1, 0])
     longest: int64_t = 0
-    pixel: cython.Py_ssize_t
-    band: cython.Py_ssize_t
+    i: cython.Py_ssize_t
     with cython.nogil:
-        for pixel in range(first, last):
-            top = pixel // (_STRIP * width) * _STRIP
-            rows, within = min(_STRIP, height - top), pixel - top * width
-            y, x = top + within % rows, within // rows
-            if not valid[y, x]:
-                continue
-            state[0], state[1] = y, x
-            for band in range(climber.bands):
-                state[2 + band] = planes[y, band, x]
+        for i in range(states.shape[0]):
+            _assign(state, cython.address(states[i, 0]), states.shape[1])
             steps = _climb_one(climber, origin, row_length, state, anchor, max_steps)
+            _assign(cython.address(states[i, 0]), state, states.shape[1])
             longest = max(longest, steps)
-            for band in range(climber.bands):
-                modes[y, x, band] = state[2 + band]
     return longest
-
-
-def walls(modes: level_t[:, :, ::1]) -> np.ndarray:
-    """For `pieces.connect`: where neighbours' modes are more than half a bandwidth apart."""
-    result = np.empty((modes.shape[0], modes.shape[1]), np.uint8)
-    wall: uint8_t[:, ::1] = result
-    edge: int64_t = _LEVELS * _LEVELS // 4
-    x: cython.Py_ssize_t
-    y: cython.Py_ssize_t
-    band: cython.Py_ssize_t
-    with cython.nogil:
-        for y in range(modes.shape[0]):
-            for x in range(modes.shape[1]):
-                to_left: int64_t = 0
-                to_above: int64_t = 0
-                for band in range(modes.shape[2]):
-                    left = _gap(modes[y, max(x - 1, 0), band], modes[y, x, band])
-                    above = _gap(modes[max(y - 1, 0), x, band], modes[y, x, band])
-                    to_left += left * left
-                    to_above += above * above
-                wall[y, x] = (to_left > edge) + 2 * (to_above > edge)
-    return result

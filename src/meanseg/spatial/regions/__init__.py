@@ -13,13 +13,15 @@ from typing import Self
 import numpy as np
 
 from meanseg.errors import UsageError
-from meanseg.image import ArrayImage
+from meanseg.image import Image, read_whole
 from meanseg.options import COUNT, Interval, option
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import SampleSource
 from meanseg.spatial.base import Partition, SpatialMethod
+from meanseg.spatial.graph import Criteria
 from meanseg.spatial.hierarchy import Hierarchy
+from meanseg.spatial.region_map import RegionMap
 from meanseg.spatial.regions import sizing
 from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
 from meanseg.spatial.regions.view import Mask, Rgb, as_rgb
@@ -47,9 +49,10 @@ class Regions(SpatialMethod):
     def region_count(self, hierarchy: Hierarchy) -> int:
         return self.k or hierarchy.count_at(_NATURAL if self.detail is None else self.detail)
 
-    def partition(self, image: ArrayImage, executor: Executor) -> Partition:
+    def partition(self, image: Image, info: SampleInfo, executor: Executor) -> Partition:
         """Find the superpixels and all their merges; the options only matter to a cut."""
-        rgb, valid, margins = _cropped(as_rgb(image, executor), image.valid)
+        whole = replace(read_whole(image), range=info.range)
+        rgb, valid, margins = _cropped(as_rgb(whole, executor), whole.valid)
         small, small_valid = sizing.shrink(rgb, valid, executor)
         superpixels, graph, steps = analyse(small, small_valid)
         if small.shape == rgb.shape:
@@ -59,7 +62,8 @@ class Regions(SpatialMethod):
             superpixels, hierarchy = placed.superpixels, _placed_hierarchy(graph, placed)
         if superpixels.shape != image.shape:
             superpixels = np.pad(superpixels, margins)
-        return Partition(superpixels, steps, True, hierarchy)
+        regions = RegionMap.of(superpixels, whole, Criteria(info, self.space, self.least_size))
+        return Partition(regions, steps, True, hierarchy)
 
 
 def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple[int, int]]]:

@@ -1,0 +1,122 @@
+"""A block's colours as whole numbers, so that sums are exact in any order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.errors import InputError
+from meanseg.image import ArrayImage
+from meanseg.kernels.spatial.joint import LEVELS, RUN
+from meanseg.parallel import Executor
+
+Floats = NDArray[np.float64]
+Convert = Callable[[NDArray[Any]], Floats]
+"""From n x C samples to n x d colours."""
+
+_SLACK = 2.0**-20
+"""Added before rounding, so that a colour halfway between levels goes up in any units."""
+_SAMPLES_PER_CHUNK = 2**16
+_FAR = 2.0**29
+"""Levels beyond this, such as untagged fill values, are stored with the gaps between them cut."""
+_FAR_GAP = 4 * LEVELS
+_LARGEST = 1e130
+
+
+class Levels(NamedTuple):
+    """Colours in units of the bandwidth over `LEVELS`."""
+
+    planes: NDArray[np.signedinteger[Any]]
+    """Rows x bands x columns, with margins. These, and masked pixels, lie far below all levels."""
+    within: NDArray[np.signedinteger[Any]]
+    """The part without the margins."""
+    knots: Floats | None
+    """If some levels are far: a row of true levels, and a row of what is stored for them."""
+
+    @classmethod
+    def of(
+        cls,
+        block: ArrayImage,
+        convert: Convert,
+        bandwidth: float,
+        margins: NDArray[np.int64],
+        executor: Executor,
+    ) -> Levels:
+        """In the smallest type in which any two levels can be subtracted."""
+        quantiser = _Quantiser(block, convert, bandwidth)
+        levels = quantiser.stored(np.int16, margins, None, executor)
+        levels = levels or quantiser.stored(np.int32, margins, quantiser.knots(), executor)
+        if levels is None:
+            raise quantiser.too_fine()
+        return levels
+
+    def restore(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """The true levels, which do not depend on what else the block holds."""
+        return stored if self.knots is None else np.interp(stored, *self.knots[::-1])
+
+
+class _Quantiser(NamedTuple):
+    block: ArrayImage
+    convert: Convert
+    bandwidth: float
+
+    def stored(
+        self, dtype: type[Any], margins: NDArray[np.int64], knots: Floats | None, executor: Executor
+    ) -> Levels | None:
+        """None if the levels do not fit the type."""
+        (height, width), (top, left) = self.block.shape, margins
+        absent, bands = np.iinfo(dtype).min // 2, self._levels(slice(1)).shape[2]
+        planes = np.full((height + 2 * top, bands, width + 2 * left + RUN), absent, dtype)
+        within = planes[top : top + height, :, left : left + width]
+
+        def fill(rows: slice) -> bool:
+            levels = self._levels(rows)
+            if knots is not None:
+                levels = np.interp(levels, knots[0], knots[1])
+            if not max(-levels.min(), levels.max()) < -absent - 2 * LEVELS:
+                return False
+            valid = True if self.block.valid is None else self.block.valid[rows, None]
+            np.copyto(within[rows], levels.transpose(0, 2, 1), "unsafe", where=valid)
+            return True
+
+        def fill_all(span: slice) -> bool:
+            return all(map(fill, chunks[span]))
+
+        chunks = self._chunks()
+        fits = all(executor.split(fill_all, len(chunks), least=8))
+        return Levels(planes, within, knots) if fits else None
+
+    def knots(self) -> Floats | None:
+        """A rising map that keeps every gap that a window can span, and cuts the other far ones."""
+        found = (levels[~(abs(levels) <= _FAR)] for levels in map(self._levels, self._chunks()))
+        far = np.unique(np.concatenate([*found, [-_FAR, _FAR]]))
+        if not abs(far).max() < _LARGEST:
+            raise self.too_fine()
+        gaps, lowest = np.minimum(np.diff(far, prepend=far[0]), _FAR_GAP), (far < 0).sum() - 1
+        gaps[lowest + 1] = 2 * _FAR
+        stored = gaps.cumsum()
+        return np.stack([far, stored - stored[lowest] - _FAR]) if len(far) > 2 else None
+
+    def too_fine(self) -> InputError:
+        return InputError(
+            f"a bandwidth of {self.bandwidth:g} is too small for values that lie this far apart: "
+            "give a larger `bandwidth`"
+        )
+
+    def _chunks(self) -> list[slice]:
+        step = max(1, _SAMPLES_PER_CHUNK // self.block.pixels[0].size)
+        return [slice(y, y + step) for y in range(0, self.block.shape[0], step)]
+
+    def _levels(self, rows: slice) -> Floats:
+        """Rows x columns x bands, with 0 for masked pixels."""
+        samples, valid = self.block.pixels[rows], self.block.valid
+        if valid is not None:
+            samples = np.where(valid[rows, :, None], samples, samples.dtype.type(0))
+        levels = self.convert(samples.reshape(-1, samples.shape[2]))
+        with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is refused.
+            levels *= LEVELS / self.bandwidth
+        levels += _SLACK
+        return np.rint(levels, out=levels).reshape(*samples.shape[:2], -1)

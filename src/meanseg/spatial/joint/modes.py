@@ -1,0 +1,168 @@
+"""Climbing from the pixels of a block to their modes in position and colour."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanseg.image import Image, Window, nodata, windows_of
+from meanseg.kernels.spatial import joint as kernels
+from meanseg.kernels.spatial import seeds
+from meanseg.kernels.spatial.filtering import window_means
+from meanseg.parallel import Executor
+from meanseg.sample_info import SampleInfo
+from meanseg.spatial.joint.levels import Levels
+
+MAX_CELL = 16
+"""Cells have a side that divides this, and blocks must start on a multiple of it."""
+_CELLS_PER_RADIUS = 2.5
+_HALO_RADII = 10
+"""How far round a block is read at first. Hardly a climb goes further."""
+_SAMPLES_PER_JOB = 2**24
+"""The size of a window for each of a job's cells: a few hundredths of a second of climbing."""
+
+
+class Surroundings(NamedTuple):
+    """The pixels round a block, as far as its climbs can look."""
+
+    place: Window
+    pixels: NDArray[Any]
+    valid: NDArray[np.uint8]
+    levels: Levels
+    disc: NDArray[np.int64]
+    """The (down, across) offsets that are within the radius, in scan order."""
+
+
+class Climbs(NamedTuple):
+    """The climbs from the pixels of a small window. Places count from the surroundings' corner."""
+
+    place: Window
+    owners: NDArray[np.int32]
+    """Each pixel's row in `modes`; 0 if it takes no part."""
+    modes: NDArray[np.int32]
+    """Rows of a row, a column and levels."""
+
+
+Describe = Callable[[Surroundings, Climbs], NDArray[Any]]
+"""Gives each of the climbs' pixels a row of values."""
+
+
+class Modes(NamedTuple):
+    """What the pixels of a block have climbed to."""
+
+    values: NDArray[Any]
+    """H x W rows that describe the modes."""
+    around: Surroundings
+    steps: int
+    """Those of the longest climb, and one more if it was cut short."""
+
+
+@dataclass(frozen=True)
+class ModeSeeker:
+    """Finds the modes of any block of an image. They are those of the whole image."""
+
+    image: Image
+    info: SampleInfo
+    space: str
+    radius: float
+    bandwidth: float
+    max_iter: int
+
+    def find(self, window: Window, describe: Describe, executor: Executor) -> Modes:
+        """If a climb looks beyond the pixels that were read, more are read and all is done anew."""
+        halo = math.ceil(_HALO_RADII * self.radius)
+        while True:
+            around = self._surroundings(window.with_halo(halo, self.image.shape), executor)
+            modes, seen = self._climb(window, around, describe, executor)
+            if around.place.holds(seen.with_halo(int(self.radius), self.image.shape)):
+                return modes
+            halo *= 4
+
+    def filtered(self, window: Window, executor: Executor) -> tuple[NDArray[Any], None]:
+        """The block with each pixel in the colour of its mode, and `nodata` where it has none."""
+        values, around, _ = self.find(window, _mean_samples, executor)
+        values[around.valid[window.within(around.place).slices] == 0] = nodata(values.dtype)
+        return values if self.image.channels > 1 else values[..., 0], None
+
+    @property
+    def _cell(self) -> int:
+        """The side of the squares within which like pixels share a climb."""
+        fitting = max(1, int(self.radius / _CELLS_PER_RADIUS))
+        return min(1 << fitting.bit_length() - 1, MAX_CELL)
+
+    def _surroundings(self, place: Window, executor: Executor) -> Surroundings:
+        block, convert = self.image.read(place), partial(self.info.convert, space=self.space)
+        disc = _disc(self.radius, block.shape)
+        levels = Levels.of(block, convert, self.bandwidth, disc.max(axis=0), executor)
+        valid = np.ones(block.shape, bool) if block.valid is None else block.valid
+        return Surroundings(place, block.pixels, valid.view(np.uint8), levels, disc)
+
+    def _climb(
+        self, window: Window, around: Surroundings, describe: Describe, executor: Executor
+    ) -> tuple[Modes, Window]:
+        """The modes, and a window that holds every place where a climb has stood."""
+        levels, own, block = around.levels, threading.local(), window.within(around.place)
+
+        def climb(part: Window) -> tuple[NDArray[Any], list[int]]:
+            if not hasattr(own, "climber"):
+                own.climber = kernels.Climber(levels.planes, around.disc)
+            place = part.placed(block)
+            owners, states = seeds.group(levels.within, around.valid, *place, self._cell)
+            steps = kernels.climb(own.climber, levels.within, states, self.max_iter)
+            return describe(around, Climbs(place, owners, states)), [steps, *own.climber.visited()]
+
+        samples = max(len(around.disc), 100) * max(levels.within.shape[1], 3)
+        side = self._cell * max(1, math.isqrt(_SAMPLES_PER_JOB // samples // self._cell))
+        parts = windows_of((window.height, window.width), (side, side))
+        extremes: list[list[int]] = []
+        for part, (found, reached) in zip(parts, executor.map(climb, parts), strict=True):
+            if not extremes:
+                values = np.empty((window.height, window.width, found.shape[2]), found.dtype)
+            values[part.slices] = found
+            extremes.append(reached)
+            executor.progress(len(extremes) / len(parts))
+        _, top, left, _, _ = np.min(extremes, axis=0).tolist()
+        steps, _, _, bottom, right = np.max(extremes, axis=0).tolist()
+        seen = Window(top, left, bottom - top, right - left) if steps else block
+        return Modes(values, around, steps), seen.placed(around.place)
+
+
+def mode_levels(around: Surroundings, climbs: Climbs) -> NDArray[Any]:
+    """The levels of the modes, as they are stored."""
+    colours = climbs.modes[:, 2:].astype(around.levels.within.dtype)
+    if not len(colours):
+        return np.zeros((*climbs.owners.shape, colours.shape[1]), colours.dtype)
+    return colours.take(climbs.owners, axis=0)
+
+
+def _mean_samples(around: Surroundings, climbs: Climbs) -> NDArray[Any]:
+    """The mean of the samples in each mode's window. If that is empty, a pixel stays as it is."""
+    (place, owners, modes), (down, across) = climbs, around.disc.T
+    pixels = around.pixels[place.slices]
+    if not len(modes):
+        return pixels
+    corner, ends = modes[:, :2].min(axis=0), modes[:, :2].max(axis=0) + 1
+    box = Window(*corner.tolist(), *(ends - corner).tolist())
+    near = box.with_halo(int(around.disc.max()), (around.place.height, around.place.width))
+    modes[:, :2] -= near.top, near.left
+    rows, columns = near.slices
+    levels, samples = around.levels.within[rows, :, columns], around.pixels[rows, columns]
+    reaches = -across[np.unique(down, return_index=True)[1]]
+    means = window_means(levels, samples.astype(np.float64, order="C"), reaches, modes)
+    is_found = ~np.isnan(means[:, :1]).take(owners, axis=0)
+    means = np.nan_to_num(means if pixels.dtype.kind == "f" else np.rint(means))
+    return np.where(is_found, means.astype(pixels.dtype).take(owners, axis=0), pixels)
+
+
+def _disc(radius: float, shape: tuple[int, int]) -> NDArray[np.int64]:
+    """The (down, across) offsets within `radius`, in scan order, that the picture has room for."""
+    reach = [min(int(radius), side - 1) for side in shape]
+    down, across = np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1]
+    return np.argwhere(down**2 + across**2 <= radius**2) - np.array(reach, np.int64)
