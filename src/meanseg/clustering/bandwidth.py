@@ -53,8 +53,8 @@ class ChannelHistograms:
         spans = np.concatenate([*source.map(partial(_spans, info, space, fence))])
         span = np.array([spans[:, 0].min(axis=0), spans[:, 1].max(axis=0)])
         widths = (span[1] - span[0]) / 256
-        counts = sum(source.map(partial(_count_bins, info, space, span, widths)))
-        return cls(np.asarray(counts), span[0], widths)
+        counts = reduce(np.add, source.map(partial(_count_bins, info, space, span, widths)))
+        return cls(counts, span[0], widths)
 
     @property
     def entropy(self) -> list[float]:
