@@ -67,6 +67,11 @@ def test_k_keeps_a_small_distinct_class():
     assert adjusted_rand_score(truth.ravel(), meanseg.segment(image, k=3).labels.ravel()) > 0.999
 
 
+def test_k_sees_past_a_border_of_fill_values():
+    image, truth = mixture([[0.1], [0.3], [0.6], [-9999]], [3000, 3000, 2000, 2000], 0.01)
+    assert same_partition(meanseg.segment(image, k=4).labels, truth)
+
+
 def test_k_beyond_the_colours_gives_each_its_own():
     image = np.array([[0, 1, 2, 2, 250]], np.uint8)
     assert same_partition(meanseg.segment(image, k=10**9).labels, image)

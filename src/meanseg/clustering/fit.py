@@ -98,7 +98,11 @@ def _fine_cells(binning: Binning, k: int, whole: bool) -> Histogram:
         )
 
     histogram = cells(side)
-    shortfall = _CELLS_PER_CLASS * k / len(histogram.points)
-    if shortfall > 1 and histogram.side > finest * 8:  # Such as grey that is stored as colour.
-        return cells(histogram.side / min(2 * shortfall, 64))
+    # Too few cells are filled by grey that is stored as colour, or beside a wide border of fill.
+    for least in (_CELLS_PER_CLASS * k, 4 * k, k):
+        if len(histogram.points) >= least or histogram.side <= 8 * finest:
+            break
+        histogram = cells(
+            histogram.side / min(2 * _CELLS_PER_CLASS * k / len(histogram.points), 64)
+        )
     return histogram

@@ -20,6 +20,9 @@ from meanseg.sample_info import SampleInfo
 from meanseg.samples import InMemory, SampleSource
 from meanseg.spaces import Projection, Space
 
+_MOST_CONVERTED = 2**22
+"""More pixels than this are sooner reduced to their distinct colours than converted."""
+
 
 class Histogram(NamedTuple):
     """The occupied cells, or the distinct colours, of some pixels, in an order of their own."""
@@ -63,7 +66,7 @@ class Binning:
 
     def colours(self) -> Histogram:
         """A point for each distinct colour."""
-        if self._is_dense and self.space == "uv":  # Chromas are far fewer than colours.
+        if self.space == "uv" and self._is_dense:  # Chromas are far fewer than colours.
             return self.cells(1.0)._replace(side=0)
         colours, lookup = self._distinct
         points = self.info.convert(colours.samples.values, self.space)
@@ -83,7 +86,8 @@ class Binning:
 
     @property
     def _is_dense(self) -> bool:
-        return DenseCells.suits(self.info, self.space)
+        pays = self.space == "rgb" or self.info.pixels < _MOST_CONVERTED
+        return pays and DenseCells.suits(self.info, self.space)
 
     @cached_property
     def _distinct(self) -> tuple[InMemory, Callable[[Labels], Lookup]]:
