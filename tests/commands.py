@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 from typer.testing import CliRunner
 
-from meanseg.cli.app import app
+from meanseg.cli.app import create_app
 
+app = create_app()
 MEANSEG = str(Path(sys.executable).with_name("meanseg"))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.spatial.base import SpatialMethod
-from meanseg.spatial.merging import RegionTree
+
+if TYPE_CHECKING:
+    from meanseg.spatial.merging import RegionTree
 
 _DISPLAY_SAMPLE = 50_000
 

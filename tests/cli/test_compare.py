@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from commands import app
 from PIL import Image
 from typer.testing import CliRunner
 
 import meanseg
-from meanseg.cli.app import app
 from meanseg.evaluation.mislabelling import mislabelling
 
 

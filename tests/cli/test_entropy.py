@@ -5,10 +5,9 @@ import sys
 import numpy as np
 import pytest
 import scipy.stats
+from commands import app
 from PIL import Image
 from typer.testing import CliRunner
-
-from meanseg.cli.app import app
 
 
 def entropy(*arguments, charset="utf-8"):

@@ -23,10 +23,10 @@ def main() -> None:
     if "" in sys.argv[1:]:  # As a path it would mean the working directory.
         print("meanseg: an argument is empty: is a shell variable unset?", file=sys.stderr)
         sys.exit(2)
-    from meanseg.cli.app import app
+    from meanseg.cli.app import create_app
 
     try:
-        app(prog_name="meanseg")
+        create_app(*sys.argv[1:2])(prog_name="meanseg")
     except OSError as error:  # Such as stdout on a full disk; inputs and results name their own.
         sys.exit(f"meanseg: {error}")
     except SystemExit as end:

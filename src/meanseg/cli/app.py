@@ -1,25 +1,35 @@
 """The commands, gathered."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import meanseg
-from meanseg.cli import bench, compare, entropy, segment
 from meanseg.cli.options import examples
 
-app = typer.Typer(
-    help="Segment images by mean shift.",
-    epilog=examples(
-        "meanseg segment photo.jpg --algo alpha --h 6 --r 5",
-        "meanseg segment photo.jpg --algo regions --save labels,overlay",
-        "meanseg compare",
-        "meanseg segment --help",
-    ),
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+COMMANDS = ("segment", "compare", "entropy", "bench")
+
+
+def create_app(first_argument: str | None = None) -> typer.Typer:
+    """All commands, or just the one that is named: the others would only slow its start."""
+    app = typer.Typer(
+        help="Segment images by mean shift.",
+        epilog=examples(
+            "meanseg segment photo.jpg --k 5",
+            "meanseg segment photo.jpg --algo regions --save labels,overlay",
+            "meanseg compare",
+            "meanseg segment --help",
+        ),
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
+        module = import_module(f"meanseg.cli.{name}")
+        app.command(epilog=module.EXAMPLES)(getattr(module, name))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -28,7 +38,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -36,9 +45,3 @@ def _root(
     ] = False,
 ) -> None:
     pass
-
-
-app.command(epilog=segment.EXAMPLES)(segment.segment)
-app.command(epilog=compare.EXAMPLES)(compare.compare)
-app.command(epilog=entropy.EXAMPLES)(entropy.entropy)
-app.command(epilog=bench.EXAMPLES)(bench.bench)

@@ -42,6 +42,18 @@ def show(*items: RenderableType) -> None:
     _write("\n".join(map(str, items)), sys.stdout)
 
 
+def styled(text: str, style: str) -> str:
+    """Text in a Rich style, if stdout shows colour. Rich's whole console takes long to load."""
+    if not sys.stdout.isatty() or os.environ.get("TERM") == "dumb" or os.environ.get("NO_COLOR"):
+        return text
+    from rich.color import ColorSystem
+    from rich.style import Style
+
+    is_true = os.environ.get("COLORTERM") in ("truecolor", "24bit")
+    system = ColorSystem.TRUECOLOR if is_true else ColorSystem.EIGHT_BIT
+    return Style.parse(style).render(text, color_system=system)
+
+
 def _write(text: str, stream: TextIO) -> None:
     """Text and line end go together, so that processes which share a pipe do not mix lines."""
     with Bar.lifted():

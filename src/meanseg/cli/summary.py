@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from meanseg.cli import console
-from meanseg.cli.console import counted, duration
+from meanseg.cli.console import counted, duration, styled
 from meanseg.errors import printable
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
     from meanseg.batch.request import Report
     from meanseg.measure.table import SegmentTable
 
@@ -92,9 +90,7 @@ def _own_units(name: str, used: dict[str, Any]) -> str:
     return f" ({float(f'{used[name] * (high - low) / 255:.4g}'):,g} in the file's units)"
 
 
-def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | Text]:
-    from rich.text import Text
-
+def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str]:
     used = record["parameters"]
     bands = ",".join(map(str, record["bands"]))
     alpha = f" (band {record['alpha_band']} as alpha)" if record["alpha_band"] else ""
@@ -104,20 +100,17 @@ def _details(record: dict[str, Any], segments: SegmentTable) -> Iterator[str | T
     settings = "".join(f", {name} {used[name]:.4g}{_own_units(name, used)}" for name in shown)
     sides = " x ".join(str(record[side]) for side in ("width", "height", "slices") if record[side])
     size = f"{sides}, band{'s' * (',' in bands)} {bands}{alpha}"
-    yield Text(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
+    yield styled(f"{size}; {record['algo']} in {record['space']}{settings}", "dim")
 
     order = (-segments.pixels).argsort(kind="stable")
     largest = segments.rows(order[:_ROWS])
     width = max(len(printable(segment.get("name") or "")) for segment in largest)
     for segment in largest:
         bar = "━" * round(_BAR_WIDTH * segment["share"] / largest[0]["share"])
-        yield Text.assemble(
-            f"{segment['label']:4} ",
-            ("██", segment["color"]),
-            f" {segment['color']} {segment['share']:6.1%}",
-            f" {printable(segment.get('name') or ''):{width}}" if width else "",
-            (f" {bar}".rstrip(), "dim"),
-        )
+        name = f" {printable(segment.get('name') or ''):{width}}" if width else ""
+        colour = f"{styled('██', segment['color'])} {segment['color']}"
+        share = f"{segment['share']:6.1%}{name} {styled(bar, 'dim')}"
+        yield f"{segment['label']:4} {colour} {share}".rstrip()
     if len(rest := segments.columns["share"][order[_ROWS:]]):
         yield f"     and {len(rest):,} more, {rest.sum():.1%} together"
     if "scores" in record:

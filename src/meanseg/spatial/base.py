@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from meanseg.errors import NotStreamable
 from meanseg.image import Image
@@ -12,8 +12,10 @@ from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import SampleSource
-from meanseg.spatial.hierarchy import Hierarchy
-from meanseg.spatial.region_map import RegionMap
+
+if TYPE_CHECKING:
+    from meanseg.spatial.hierarchy import Hierarchy
+    from meanseg.spatial.region_map import RegionMap
 
 
 class Partition(NamedTuple):
