@@ -37,6 +37,29 @@ def row(name, *runs):
     return np.hstack(panels)[:, :-GAP]
 
 
+def selection(name, **hints):
+    """A sample with its hints drawn on it, beside its cut-out on a chequered ground."""
+    photo = Image.open(ROOT / "sample_images" / name)
+    cutout = Image.fromarray(meanseg.segment(photo, subject=True, **hints).cutout())
+    squares = (np.indices(photo.size[::-1]) // 16).sum(axis=0) % 2
+    ground = Image.fromarray((215 + 30 * squares).astype(np.uint8)).convert("RGB")
+    ground.paste(cutout, mask=cutout)
+    pen = ImageDraw.Draw(photo)
+    if "box" in hints:
+        pen.rectangle(hints["box"], outline="yellow", width=3)
+    for kind, colour in (("keep", "lime"), ("drop", "red")):
+        for point in hints.get(kind, ()):
+            pen.circle(point, 7, colour, "black")
+    flags = " ".join(f"--{kind}" for kind in hints) or "--subject"
+    return np.hstack(
+        [panel(np.asarray(photo), f"{name} {flags}"), panel(np.asarray(ground), "--save cutout")]
+    )
+
+
+SELECTIONS = [
+    ("photo.jpg", {"box": (60, 8, 495, 398)}),
+    ("chelsea.jpg", {"keep": [(170, 115), (318, 135)], "drop": [(245, 130)]}),
+]
 FIGURES = {
     "overview": [
         ("photo.jpg", {}, {"algo": "regions"}),
@@ -53,6 +76,8 @@ FIGURES = {
 }
 
 if __name__ == "__main__":
-    for figure, rows in FIGURES.items():
-        sheet = np.vstack([row(*runs) for runs in rows])
-        imageio.imwrite(ROOT / f"docs/pictures/{figure}.jpg", sheet, quality=88, subsampling=0)
+    sheets = {figure: [row(*runs) for runs in rows] for figure, rows in FIGURES.items()}
+    sheets["subject"] = [selection(name, **hints) for name, hints in SELECTIONS]
+    for figure, rows in sheets.items():
+        path = ROOT / f"docs/pictures/{figure}.jpg"
+        imageio.imwrite(path, np.vstack(rows), quality=88, subsampling=0)

@@ -188,3 +188,25 @@ def test_quality_on_bsds500(data):
     assert mean.covering >= 0.61
     assert mean.pri >= 0.81
     assert mean.vi <= 1.52
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "microscopy/nuclei.tif",
+        "microscopy/tissue.jpg",
+        "scenes/landsat5.tif",
+        "scenes/landsat7.tif",
+    ],
+)
+def test_pictures_unlike_photos_take_their_scale_from_the_hierarchy(data, name):
+    result = regions(data / name)
+    assert 5 <= len(result.segments) <= 200
+    assert result.segments[0].share < 0.8
+    assert len(result.cut(detail=0).segments) == 2
+
+
+@pytest.mark.parametrize("spread", [3, 60])
+def test_noise_has_no_structure_to_find(spread):
+    noise = np.random.default_rng(0).normal(128, spread, (200, 300, 3)).clip(0, 255)
+    assert len(regions(noise.astype(np.uint8)).segments) == 1

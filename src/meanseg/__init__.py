@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from meanseg.api import fit_palette as fit_palette
     from meanseg.api import segment as segment
+    from meanseg.api import select as select
     from meanseg.batch.api import segment_files as segment_files
     from meanseg.batch.request import Report as Report
     from meanseg.blocks import TiledArray as TiledArray
@@ -30,6 +31,7 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "segment": "api",
+    "select": "api",
     "fit_palette": "api",
     "cluster": "points",
     "segment_files": "batch.api",

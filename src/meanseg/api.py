@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -24,6 +24,8 @@ from meanseg.sample_info import SampleInfo
 from meanseg.samples import Loader, OnDemand
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from meanseg.palettes import GivenPalette
 
 
@@ -58,6 +60,10 @@ def segment(
     bands: tuple[int, ...] | None = None,
     range: Range | None = None,
     background: str | None = None,
+    subject: bool = False,
+    box: Sequence[float] | None = None,
+    keep: Iterable[Sequence[float]] = (),
+    drop: Iterable[Sequence[float]] = (),
     max_pixels: int = MAX_PIXELS,
     page: int | None = None,
     volume: bool = False,
@@ -87,6 +93,10 @@ def segment(
         The sample values that count as 0 and 255. By default those of the samples' depth.
     background : str, optional
         ``"auto"`` or ``"#rrggbb"``: leave out the plain backdrop that touches the border.
+    subject : bool, default False
+        Leave out all but the main subject.
+    box, keep, drop : optional
+        Leave out all but the subject that these point to, as in `select`.
     max_pixels : int, default 500 million
         A larger image is refused, unless it is streamed.
     page : int, optional
@@ -177,7 +187,9 @@ def segment(
     (2, [201.0])
     """
     executor = Executor.of(threads, progress)
-    reading = ReadOptions(mask, bands, range, background, max_pixels, pixel_size, volume)
+    reading = ReadOptions(
+        mask, bands, range, background, max_pixels, pixel_size, volume, subject, box, keep, drop
+    )
     method: Method | ColourModel
     if palette is None:
         method = create_method(algo, **options)
@@ -225,6 +237,54 @@ def _load(
     return image, method
 
 
+def select(
+    image: Any,
+    box: Sequence[float] | None = None,
+    keep: Iterable[Sequence[float]] = (),
+    drop: Iterable[Sequence[float]] = (),
+    *,
+    mask: Any = None,
+    bands: tuple[int, ...] | None = None,
+    max_pixels: int = MAX_PIXELS,
+    page: int | None = None,
+) -> NDArray[np.bool_]:
+    """Pick out one object: the one in a box, the one at some points, or else the main subject.
+
+    Parameters
+    ----------
+    image : path, PIL image or array-like
+    box : (left, top, right, bottom), optional
+        A box drawn closely round the object. The last two are exclusive.
+    keep, drop : sequence of (x, y), optional
+        Points that are on the object, and points that are not. The result obeys every one.
+    mask, bands, max_pixels, page
+        As for `segment`.
+
+    Returns
+    -------
+    ndarray of bool
+        H x W, true on the object.
+
+    Raises
+    ------
+    InputError
+        If the box or a point lies outside the image.
+
+    Examples
+    --------
+    >>> import meanseg
+    >>> import numpy as np
+    >>> image = np.pad(np.full((20, 30), 200, np.uint8), 25)
+    >>> int(meanseg.select(image, keep=[(40, 35)]).sum())
+    600
+    """
+    reading = ReadOptions(
+        mask, bands, max_pixels=max_pixels, subject=True, box=box, keep=keep, drop=drop
+    )
+    selected = read_image(image, reading, page=page)
+    return np.ones(selected.shape, bool) if selected.valid is None else selected.valid
+
+
 def fit_palette(
     images: Iterable[Any],
     algo: str = "alpha",
@@ -232,6 +292,7 @@ def fit_palette(
     bands: tuple[int, ...] | None = None,
     range: Range | None = None,
     background: str | None = None,
+    subject: bool = False,
     max_pixels: int = MAX_PIXELS,
     volume: bool = False,
     threads: int | None = None,
@@ -246,7 +307,7 @@ def fit_palette(
         Files are read a few at a time, so there can be any number of them.
     algo : str, default "alpha"
         Any colour method.
-    bands, range, background, max_pixels, volume, threads, progress, **options
+    bands, range, background, subject, max_pixels, volume, threads, progress, **options
         As for `segment`.
 
     Returns
@@ -268,7 +329,9 @@ def fit_palette(
         raise UsageError("a palette holds colour classes: give `connected` to segment() with it")
     if is_path(images) or (isinstance(images, np.ndarray) and images.ndim < 4):
         raise UsageError("fit_palette takes a list of pictures: put a single one in [brackets]")
-    reading = ReadOptions(None, bands, range, background, max_pixels, volume=volume)
+    reading = ReadOptions(
+        None, bands, range, background, max_pixels, volume=volume, subject=subject
+    )
     loaders = [Loader(partial(_pages, image, reading)) for image in images]
     if not loaders:
         raise UsageError("a palette needs at least one picture")

@@ -142,6 +142,34 @@ class Result:
             raise UsageError(f"{self.method.name} filters no picture: use `algo='joint'`")
         return self.method.filtered(self.image, self.info, Executor.of(threads))
 
+    def cutout(self) -> Colours:
+        """Show the pixels that took part, and nothing of the others. It can serve as a `mask`.
+
+        Returns
+        -------
+        ndarray
+            H x W x 4 bytes, the last of them opacity.
+
+        Examples
+        --------
+        >>> import meanseg
+        >>> import numpy as np
+        >>> meanseg.segment(np.uint8([[10, 200]]), mask=[[0, 1]]).cutout().tolist()
+        [[[0, 0, 0, 0], [200, 200, 200, 255]]]
+        """
+        if self.image.metadata.slices:
+            raise UsageError("a volume has no cut-out: use render()")
+        whole = read_whole(self.image)
+        rgba = np.full((*whole.shape, 4), 255, np.uint8)
+        is_picture = whole.dtype == np.uint8 and whole.channels in (1, 3)
+        rgba[..., :3] = whole.pixels if is_picture else self.display.to_rgb(whole.pixels)
+        words = rgba.view(np.uint32)[..., 0]
+        if whole.valid is not None:
+            words *= whole.valid
+        else:  # In a mask with no transparency, pure black means left out.
+            rgba[~rgba[..., :3].any(axis=2), :3] = 1
+        return rgba
+
     def cut(self, *, detail: float | None = None, k: int | None = None) -> Result:
         """Cut the hierarchy that ``algo="regions"`` built elsewhere, at almost no cost.
 

@@ -52,7 +52,8 @@ class Input:
         folders = [part for part in self.path.parent.parts if part not in (self.path.anchor, "..")]
         innermost = max(len(folders) - self.depth, 0)
         for start in range(innermost + 1):
-            found = _by_stem(given.joinpath(*folders[start:])).get(self.path.stem, [])
+            files = _by_stem(given.joinpath(*folders[start:]))
+            found = files.get(self.path.stem, []) + files.get(f"{self.path.stem}.cutout", [])
             found = [path for path in found if not path.samefile(self.path)]
             found = [path for path in found if path.name == self.path.name] or found
             if len(found) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -128,6 +129,7 @@ class _Job:
         how = {"bands": reading.bands, "mask": mask, "background": reading.background}
         how |= {"pixel_size": reading.pixel_size, "measure": self.request.measure}
         how["volume"] = reading.volume
+        how |= {"subject": reading.subject, **reading.hints.as_json()}
         size = image.metadata.calibration
         record = {
             "source": self.task.source,
@@ -140,6 +142,7 @@ class _Job:
             "alpha_band": image.metadata.alpha_band,
             "unit": size and size.unit,
             "pixel_size": size and [side for side in (size.width, size.height, size.depth) if side],
+            "left_out": 1 - result.info.pixels / math.prod(result.labels.shape),
             "algo": result.method.name,
             "space": result.method.space,
             "parameters": {**result.parameters, **how},

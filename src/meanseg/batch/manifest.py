@@ -28,7 +28,7 @@ from meanseg.io.record import pop_segments, without_segments
 from meanseg.measure.table import COLUMNS, SegmentTable
 
 RESULT_FILE = re.compile(
-    r"([^/]+)\.(?:(?:labels|mean|filtered|overlay|mask\d+)\.(?:png|tif|npy)|segments\.csv|geojson|gpkg|json)",
+    r"([^/]+)\.(?:(?:labels|mean|filtered|overlay|cutout|mask\d+)\.(?:png|tif|npy)|segments\.csv|geojson|gpkg|json)",
     re.DOTALL,
 )
 _RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)

@@ -51,8 +51,18 @@ def _band_numbers(text: str) -> tuple[int, ...]:
         raise typer.BadParameter("give band numbers from 1, such as 4,3,2") from None
 
 
+def _coordinates(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(n) if "." in n else int(n) for n in text.split(","))
+    except ValueError:
+        raise typer.BadParameter("give pixels with commas between, such as 300,200") from None
+
+
 def group(panel: str, **options: tuple[Any, str | None, str]) -> dict[str, Any]:
-    """Annotations from each option's type (or parser, or choices), placeholder and help."""
+    """Annotations from each option's type (or parser, or choices), placeholder and help.
+
+    A parser in a list makes an option that can be repeated.
+    """
 
     def declare(name: str, kind: Any, metavar: str | None, text: str) -> Any:
         how: dict[str, Any] = {"metavar": metavar, "help": text, "rich_help_panel": panel}
@@ -60,6 +70,8 @@ def group(panel: str, **options: tuple[Any, str | None, str]) -> dict[str, Any]:
             kind, how["autocompletion"] = str, choices(kind)
         elif inspect.isfunction(kind):
             kind, how["parser"] = object, kind
+        elif isinstance(kind, list):
+            kind, how["parser"] = list[object], kind[0]
         return Annotated[kind | None, typer.Option(flag(name), show_default=False, **how)]
 
     return {name: declare(name, *row) for name, row in options.items()}
@@ -93,6 +105,10 @@ READING = group(
     bands=(_band_numbers, "4,3,2", "The bands to use, from 1."),
     range=(tuple[float, float], "LO HI", "The sample values that count as 0 and 255."),
     background=(("auto",), "COLOUR", "Mask the plain backdrop at the border: auto or '#rrggbb'."),
+    subject=(bool, None, "Pick out the main subject, and mask all else."),
+    box=(_coordinates, "L,T,R,B", "Pick out the object in this box: left, top, right, bottom."),
+    keep=([_coordinates], "X,Y", "Pick out the object at this point. Repeat to add parts."),
+    drop=([_coordinates], "X,Y", "Keep this point out of the subject. Can be repeated."),
     max_pixels=(int, "N", "Refuse to load pictures larger than this."),
 )
 

@@ -13,6 +13,7 @@ from meanseg.parallel import Executor
 EXAMPLES = options.examples(
     "meanseg segment photo.jpg --algo alpha --h 6 --r 5",
     "meanseg segment photo.jpg --algo regions --save labels,overlay",
+    "meanseg segment photo.jpg --box 120,40,480,390 --save cutout",
     "meanseg segment photos/ -o results --csv segments.csv --skip-existing",
     "meanseg segment scans/ --shared --k 6 --background auto",
 )

@@ -79,7 +79,9 @@ def _line(report: Report) -> str:
     record, count = report.record, len(report.segments or ())
     page = f", page {record['page']}" if record["page"] else ""
     took = "up to date" if report.is_skipped else duration(record["seconds"])
-    return printable(f"{report.source}{page}: {counted(count, 'segment')} ({took})")
+    share = record.get("left_out")
+    rest = f", {min(max(share, 0.001), 0.999):.1%} left out" if share else ""
+    return printable(f"{report.source}{page}: {counted(count, 'segment')}{rest} ({took})")
 
 
 def _own_units(name: str, used: dict[str, Any]) -> str:

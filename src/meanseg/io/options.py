@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from meanseg.errors import UsageError
+from meanseg.spatial.hints import Hints
 
 StrPath = str | os.PathLike[str]
 
@@ -21,7 +22,7 @@ _LENGTHS = {
     **{"nm": (1e-3, "um"), "um": (1, "um"), "mm": (1e3, "um")},
     **{"cm": (1e-2, "m"), "m": (1, "m"), "km": (1e3, "m")},
 }
-SAVE_KINDS = ("labels", "mean", "filtered", "overlay", "masks", "npy", "geojson", "gpkg")
+SAVE_KINDS = ("labels", "mean", "filtered", "overlay", "cutout", "masks", "npy", "geojson", "gpkg")
 
 _SUFFIXES = (
     "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "
@@ -63,10 +64,24 @@ class ReadOptions:
     """What replaces the file's own calibration. It is kept as text, such as `0.5x0.5x2um`."""
     volume: bool = False
     """Whether the pages of a stack are the slices of one picture."""
+    subject: bool = False
+    """Leave out all but the subject. A box or a point implies it."""
+    box: Any = None
+    keep: Any = ()
+    drop: Any = ()
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.box, self.keep, self.drop)
 
     def __post_init__(self) -> None:
-        if self.volume and self.background:
-            raise UsageError("`background` is for flat pictures: with `volume`, give a `mask`")
+        hints = Hints.of(self.box, self.keep, self.drop)
+        settled = {**vars(hints), "subject": bool(self.subject) or hints != Hints()}
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        if self.volume and (self.background or self.subject):
+            what = "`background`" if self.background else "selecting a subject"
+            raise UsageError(f"{what} is for flat pictures: with `volume`, give a `mask`")
         if self.pixel_size is not None:
             sides, unit = parse_pixel_size(self.pixel_size)
             object.__setattr__(self, "pixel_size", "x".join(map(repr, sides)) + unit)

@@ -77,6 +77,9 @@ class _Outputs:
     def overlay(self) -> Iterator[File]:
         yield "overlay.png", self._plain_png(self._result.overlay)
 
+    def cutout(self) -> Iterator[File]:
+        yield "cutout.png", self._plain_png(self._result.cutout)
+
     def masks(self) -> Iterator[File]:
         segments, labels = self._result.segments, np.asarray(self._result.labels)
         if len(segments) > MAX_MASKS:

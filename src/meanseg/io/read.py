@@ -199,16 +199,21 @@ def _read_page(
 
 
 def _finished(picture: ArrayImage, options: ReadOptions, mask: MaskReader) -> ArrayImage:
-    """Apply the mask and the backdrop, and make sure that something is left, but of a slice."""
+    """Apply the mask, backdrop and selection. Something must be left, but of a slice."""
     _require_pixels(picture, options, "all are transparent, NaN or no-data")
     if options.mask is not None:
         picture = restricted(picture, mask(picture.metadata.page, picture.shape))
         _require_pixels(picture, options, "the mask keeps none")
     if options.background:
-        from meanseg.io.backdrop import foreground
+        from meanseg.spatial.backdrop import foreground
 
         picture = restricted(picture, foreground(picture, options.background))
         _require_pixels(picture, options, "all are backdrop")
+    if options.subject:
+        from meanseg.spatial.subject import select
+
+        picture = restricted(picture, select(picture, options.hints))
+        _require_pixels(picture, options, "none is selected")
     return picture
 
 

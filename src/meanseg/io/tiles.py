@@ -109,6 +109,8 @@ def open_tiled(path: StrPath, options: ReadOptions = PLAIN) -> list[WindowedImag
     names = _names(path)
     if options.background:
         raise NotStreamable("`background` needs the whole picture")
+    if options.subject:
+        raise NotStreamable("selecting a subject needs the whole picture")
     numbers = range(1, len(names) + 1) if len(names) > 1 else [None]
     masks: Sequence[tuple[_PageName, MaskRule] | None] = [None] * len(names)
     if options.mask is not None:

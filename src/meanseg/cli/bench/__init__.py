@@ -17,6 +17,7 @@ EXAMPLES = options.examples(
     "meanseg bench leeds --algo alpha --algo alpha:h=6,r=5 --algo slic",
     "meanseg bench bsds500 --algo regions --sweep detail",
     "meanseg bench bsds500 leeds --preset park --sweep r --limit 200 --seed 0",
+    "meanseg bench leeds --subjects",
     "meanseg bench --points",
 )
 
@@ -91,6 +92,14 @@ Points = Annotated[
         rich_help_panel="Experiment",
     ),
 ]
+Subjects = Annotated[
+    bool,
+    typer.Option(
+        "--subjects",
+        help="Score --subject, --box and --keep instead, on masks of one object each.",
+        rich_help_panel="Experiment",
+    ),
+]
 Jobs = Annotated[
     int,
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Threads. The baselines use only one."),
@@ -104,6 +113,7 @@ def bench(
     algos: Algos = None,
     sweeps: Sweeps = None,
     points: Points = False,
+    subjects: Subjects = False,
     as_json: options.Json = False,
     jobs: Jobs = 1,
     data: dict[str, Any],
@@ -118,6 +128,14 @@ def bench(
     from meanseg.cli.bench.output import Output
 
     output = Output(as_json, **files)
+    if subjects:
+        if not datasets:
+            raise UsageError("--subjects needs a DATASET, such as a folder with images/ and masks/")
+        if any((points, algos, sweeps, experiment, method, "resize" in data, output.report)):
+            raise UsageError("--subjects takes only --split, --limit, --seed, --json and --csv")
+        from meanseg.cli.bench.subjects import run_subjects
+
+        raise typer.Exit(0 if run_subjects(datasets, output, **data) else 1)
     if points:
         others = [*(data.keys() - {"limit", "seed"}), *experiment, *method]
         if datasets or algos or sweeps or others:

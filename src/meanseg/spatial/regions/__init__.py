@@ -8,9 +8,10 @@ measures them, with the textons of `colours`. `costs` merges them, by the consta
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanseg.errors import UsageError
 from meanseg.image import Image, read_whole
@@ -24,10 +25,14 @@ from meanseg.spatial.hierarchy import Hierarchy
 from meanseg.spatial.region_map import RegionMap
 from meanseg.spatial.regions import sizing
 from meanseg.spatial.regions.graph import SuperpixelGraph, analyse
-from meanseg.spatial.regions.view import Mask, Rgb, as_rgb
+from meanseg.spatial.regions.view import Mask, Rgb, as_rgb, bounds_of
 from meanseg.spatial.regions.weights import FITTED
 
 _NATURAL = 0.5
+_DOUBTFUL = 0.5
+"""A border under this height is one that people would barely agree on."""
+_STRUCTURED = 1.5
+"""How far the highest merge must lie above the median. In pure noise it is about 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,21 +62,36 @@ class Regions(SpatialMethod):
         superpixels, graph, steps = analyse(small, small_valid)
         if small.shape == rgb.shape:
             hierarchy = Hierarchy.of(len(graph.moments), *FITTED.merge(graph))
+            hierarchy = _rescaled(hierarchy, graph.moments[:, 0])
         else:
             placed = sizing.place(superpixels, small, rgb, valid, executor)
             superpixels, hierarchy = placed.superpixels, _placed_hierarchy(graph, placed)
+            hierarchy = _rescaled(hierarchy, placed.areas)
         if superpixels.shape != image.shape:
             superpixels = np.pad(superpixels, margins)
         regions = RegionMap.of(superpixels, whole, Criteria(info, self.space, self.least_size))
         return Partition(regions, steps, True, hierarchy)
 
 
+def _rescaled(hierarchy: Hierarchy, areas: NDArray[Any]) -> Hierarchy:
+    """Where the scale of photos finds next to nothing, move height 0 to where there is structure.
+
+    A field of cells or a landscape has many like things and no few that stand out.
+    """
+    if not len(hierarchy.heights):
+        return hierarchy
+    middle, top = np.median(hierarchy.heights), hierarchy.heights[-1]
+    largest = np.bincount(hierarchy.cut(hierarchy.natural_count), areas).max() / areas.sum()
+    if top > _DOUBTFUL or largest < 0.9 or top - middle < _STRUCTURED:
+        return hierarchy
+    return replace(hierarchy, heights=hierarchy.heights - (middle + 2 * top) / 3)
+
+
 def _cropped(rgb: Rgb, valid: Mask | None) -> tuple[Rgb, Mask | None, list[tuple[int, int]]]:
     """The box round the valid pixels, and the margins that it leaves on each axis."""
     if valid is None:
         return rgb, None, []
-    rows, columns = np.flatnonzero(valid.any(axis=1)), np.flatnonzero(valid.any(axis=0))
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    box = bounds_of(valid).slices
     spans = zip(box, valid.shape, strict=True)
     margins = [(int(span.start), int(side - span.stop)) for span, side in spans]
     return np.ascontiguousarray(rgb[box]), np.ascontiguousarray(valid[box]), margins

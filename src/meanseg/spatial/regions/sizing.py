@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.kernels.spatial import region_resize
+from meanseg.kernels.spatial import outline, region_filters, region_resize
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
 from meanseg.spatial.absorption import absorb_small
@@ -27,6 +27,8 @@ _BAND = 1 << 19
 """The pixels placed at a time, between reports of progress."""
 _NOISE = 200.0
 """A squared distance in RGB well under which a border follows the superpixels alone."""
+_TRUST = 1.0
+"""How much a pixel's colour counts against its place, at the edge of a mask."""
 
 
 class Placed(NamedTuple):
@@ -90,6 +92,16 @@ def place(
     ends = distinct(parts.renumbered(numbers).borders())
     ends = ends[(ends[:, 0] > 0) & (ends[:, 0] < ends[:, 1])]
     return Placed(parts.paint(numbers, executor), graph.classes[1:] - 1, graph.sizes[1:], ends - 1)
+
+
+def place_mask(soft: NDArray[np.float32], small: Rgb, rgb: Rgb, mask: Mask) -> None:
+    """Draw `soft`, a mask of `small`, into the cleared `mask` of `rgb`, along the edges there."""
+    blurred = region_filters.blur(soft[None])[0]
+    band = (blurred > 0) & (blurred < 1)
+    rules = outline.fit_rules(soft, small, band.view(np.uint8), _NOISE)
+    rows, downs = _cells(small.shape[0], rgb.shape[0])
+    columns, acrosses = _cells(small.shape[1], rgb.shape[1])
+    outline.apply_rules(rules, rgb, rows, columns, downs, acrosses, _TRUST, mask.view(np.uint8))
 
 
 def _enlarge(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from meanseg.image import ArrayImage, Range
 from meanseg.parallel import Executor
 from meanseg.spaces import BYTE_RANGE
+from meanseg.spatial.hints import Box
 
 Rgb = NDArray[np.uint8]
 """H x W x 3, C-contiguous."""
@@ -54,6 +55,12 @@ def as_rgb(picture: ArrayImage, executor: Executor) -> Rgb:
 
     list(executor.map(convert, range(0, len(rows), step)))
     return rgb.reshape(*picture.shape, 3)
+
+
+def bounds_of(mask: Mask) -> Box:
+    """The smallest box that holds every true pixel. There must be one."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
 
 
 def sample_places(valid: Mask | None, size: int, most: int) -> NDArray[np.intp]:

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.image import ArrayImage
 from meanseg.kernels import raster
+from meanseg.spatial.hints import Hints
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 # How far, in 8-bit steps on any channel, the backdrop may stray from its colour. Between these,
 # the tolerance follows the noise and shading that the border shows.
@@ -20,9 +22,13 @@ LEAST_BORDER_SHARE = 1 / 2
 """With less of the border in one colour, `auto` takes it that the picture has no backdrop."""
 _CANDIDATES, _BORDER_SAMPLES = 64, 4096
 _FLOODED = 2
+_BREACH = 0.03
+"""A smaller share of the subject is no more than the doubt about where its outline lies."""
+_VISIBLE = 3
+"""The least difference, in 8-bit steps, between the mean colours of two things."""
 
 
-def foreground(picture: ArrayImage, background: str) -> NDArray[np.bool_] | None:
+def foreground(picture: ArrayImage, background: str) -> Mask | None:
     """H x W, false on the backdrop of colour `auto` or `#rrggbb`. None if there is none."""
     named = None if background == "auto" else _named_colour(picture, background)
     border = _border(picture)
@@ -36,10 +42,41 @@ def foreground(picture: ArrayImage, background: str) -> NDArray[np.bool_] | None
         return None
     spread = 2.5 * float(np.quantile(near, 0.9))
     tolerance = min(max(spread, LEAST_TOLERANCE * step), MOST_TOLERANCE * step)
-    state = _within(picture, colour - tolerance, colour + tolerance).view(np.uint8)
+    passable = _within(picture, colour - tolerance, colour + tolerance)
+    kept = _unflooded(passable)
+    if (
+        tolerance > LEAST_TOLERANCE * step
+        and (specimen := _breached(picture, kept, step)) is not None
+    ):
+        kept = _unflooded(passable & ~specimen)
+    return kept
+
+
+def _unflooded(passable: Mask) -> Mask:
+    """The pixels that cannot be reached from the border."""
+    state = passable.astype(np.uint8)
     runs = len(state) + np.count_nonzero(state[:, 1:] > state[:, :-1])
     raster.flood_from_border(state, np.empty((runs, 3), np.int32))
     return np.not_equal(state, _FLOODED)
+
+
+def _breached(picture: ArrayImage, kept: Mask, step: float) -> Mask | None:
+    """The subject, if the flood has crossed its outline, as a wide tolerance can.
+
+    Backdrop that lies between the parts of a subject is no breach: it has the colour of the rest.
+    """
+    from meanseg.spatial.subject import select
+
+    specimen = select(picture, Hints())
+    sample = np.s_[:: 1 + len(kept) // 500, :: 1 + kept.shape[1] // 500]
+    flooded = ~kept[sample] if picture.valid is None else ~kept[sample] & picture.valid[sample]
+    inside, outside = (
+        picture.pixels[sample][flooded & side] for side in (specimen[sample], ~specimen[sample])
+    )
+    if len(inside) <= _BREACH * np.count_nonzero(specimen[sample]) or not len(outside):
+        return None
+    gap = np.abs(inside.mean(axis=0) - outside.mean(axis=0)).max()
+    return specimen if gap > _VISIBLE * step else None
 
 
 def _border(picture: ArrayImage) -> Floats:
@@ -93,7 +130,7 @@ def _commonest(border: Floats, step: float) -> Floats:
     return np.asarray(np.median(border[max(groups, key=np.count_nonzero)], axis=0))
 
 
-def _within(picture: ArrayImage, low: Floats, high: Floats) -> NDArray[np.bool_]:
+def _within(picture: ArrayImage, low: Floats, high: Floats) -> Mask:
     """Where the flood may pass: pixels between two colours, and those that are out already."""
     pixels = picture.pixels
     bounds = np.array([low, high])

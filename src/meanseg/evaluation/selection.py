@@ -1,0 +1,84 @@
+"""Scoring selections of a subject, with the box and the clicks that a careful user would give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from meanseg.errors import InputError
+from meanseg.evaluation.datasets import Case
+from meanseg.spatial import subject
+from meanseg.spatial.hints import Box, Hints
+from meanseg.spatial.regions.view import Mask, bounds_of
+
+BOX_SLACK = 0.05
+GOAL, MAX_CLICKS = 0.85, 20
+
+
+class Scores(NamedTuple):
+    """How well one object was selected."""
+
+    unaided_iou: float
+    box_iou: float
+    clicks: float
+    clicks_after_box: float
+
+
+def score(select: Callable[[Hints], Mask], truth: Mask) -> Scores:
+    """Try every kind of hint on an object."""
+    box = box_round(truth)
+    unaided, boxed = (iou(select(hints), truth) for hints in (Hints(), Hints(box)))
+    return Scores(unaided, boxed, clicks_needed(select, truth), clicks_needed(select, truth, box))
+
+
+def score_case(case: Case) -> Scores:
+    """The object is all that is not 0 in the truth. Void pixels count for nothing."""
+    labels, is_known = case.truths[0]
+    scored = np.ones(labels.shape, bool)
+    for valid in (is_known, case.picture.valid):
+        scored &= True if valid is None else valid
+    truth = (labels != 0) & scored
+    if not 0 < truth.sum() < scored.sum():
+        raise InputError("its truth must be 0 on the background, and something else on the object")
+    return score(lambda hints: subject.select(case.picture, hints) & scored, truth)
+
+
+def iou(mask: Mask, truth: Mask) -> float:
+    """Intersection over union."""
+    return int(np.count_nonzero(mask & truth)) / max(int(np.count_nonzero(mask | truth)), 1)
+
+
+def box_round(truth: Mask, slack: float = BOX_SLACK) -> Box:
+    """The object's box, wider on each side by a share of itself, as far as the picture goes."""
+    return bounds_of(truth).grown(slack).within(Box(0, 0, *truth.shape[::-1]))
+
+
+def with_next_click(hints: Hints, mask: Mask, truth: Mask) -> Hints:
+    """One more point, at the pixel that lies deepest in a missed or a wrongly taken part."""
+    clicks = []
+    for is_missed, wrong in ((True, truth & ~mask), (False, mask & ~truth)):
+        if wrong.any():
+            box = bounds_of(wrong)
+            depths = distance_transform_edt(np.pad(wrong[box.slices], 1))[1:-1, 1:-1]
+            y, x = divmod(int(depths.argmax()), box.width)
+            clicks.append((depths[y, x], is_missed, (box.left + x, box.top + y)))
+    _, is_missed, point = max(clicks)
+    if is_missed:
+        return replace(hints, keep=(*hints.keep, point))
+    return replace(hints, drop=(*hints.drop, point))
+
+
+def clicks_needed(select: Callable[[Hints], Mask], truth: Mask, box: Box | None = None) -> int:
+    """The number of clicks after which IoU reaches `GOAL`, or `MAX_CLICKS` if it is more."""
+    hints = Hints(box)
+    mask = select(hints) if box else np.zeros_like(truth)
+    for clicks in range(MAX_CLICKS):
+        if iou(mask, truth) >= GOAL:
+            return clicks
+        hints = with_next_click(hints, mask, truth)
+        mask = select(hints)
+    return MAX_CLICKS
