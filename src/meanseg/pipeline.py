@@ -103,7 +103,8 @@ def _partition(image: Image, info: SampleInfo, method: SpatialMethod, executor: 
     regions, iterations, converged, hierarchy = method.partition(image, info, executor)
     tree = RegionTree(regions, hierarchy)
     labels, segments = tree.cut(method, executor)
-    return Result(labels, segments, method, iterations, converged, image, info, hierarchy and tree)
+    kept = tree if hierarchy else None
+    return Result(labels, segments, method, iterations, converged, image, info, kept)
 
 
 def check_volume(method: Method | ColourModel, **options: object) -> None:

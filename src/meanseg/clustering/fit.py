@@ -37,12 +37,13 @@ def fit(
     Pixels are `whole`: their cells span whole levels, and they get the defaults for pictures.
     """
     spaces.check_channels(method.space, info.channels)
-    is_deep_batch = isinstance(source, OnDemand) and not info.is_compact
-    is_unbounded = is_deep_batch and info.pixels > _MOST_DEEP_COLOURS
-    uses_cells = bool(method.uses_cells or method.k or is_unbounded)
-    binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
     # A window that the user gives, without k, asks for the method as its paper has it.
     is_plain = not (whole and (method.is_automatic or method.k))
+    min_share = (0.0 if is_plain else "auto") if method.min_share is None else method.min_share
+    is_deep_batch = isinstance(source, OnDemand) and not info.is_compact
+    is_unbounded = is_deep_batch and info.pixels > _MOST_DEEP_COLOURS
+    uses_cells = bool(method.uses_cells or method.k or (is_unbounded and min_share))
+    binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
     is_reduced = not is_plain and info.channels >= MANY_BANDS
     if method.components < info.channels if method.components else is_reduced:
         projection = principal_components(source, info, binning.spread, method.components)
@@ -51,7 +52,6 @@ def fit(
     bandwidth = method.bandwidth
     if method.is_automatic:
         bandwidth = binning.spread.bandwidth(info)
-    min_share = (0.0 if is_plain else "auto") if method.min_share is None else method.min_share
     method = replace(method, bandwidth=bandwidth, min_share=min_share)
     method = method.resolved(source, info, whole=whole)
 
