@@ -69,7 +69,7 @@ def test_window_too_wide_for_16_bit_sums():
 
 
 @given(
-    shape=st.tuples(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 2, 3, 4, 5, 12])),
+    shape=st.tuples(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 2, 3, 4, 5, 6, 12])),
     dtype=st.sampled_from([np.int16, np.int64, np.float32, np.float64]),
     spatial=st.sampled_from([1, 1.5, 3, 5, 20]),
     bandwidth=st.sampled_from([3, 12, 25, 64]),

@@ -51,10 +51,11 @@ def climb(start, points, spatial, max_iter):
 def seeds(points, spatial):
     """Each seed, with the points that share it."""
     side = max(side for side in (1, 2, 4, 8, 16) if side == 1 or side <= spatial / 2.5)
+    reach = {1: 8, 2: 8, 3: 8, 4: 10, 5: 13}.get(points.shape[1] - 2, 16)
     cells = defaultdict(list)
     for point in map(tuple, points.tolist()):
         groups = cells[point[0] // side, point[1] // side]
-        alike = [group for group in groups if squared(group[0][2:], point[2:]) <= (LEVELS / 4) ** 2]
+        alike = [group for group in groups if squared(group[0][2:], point[2:]) <= reach**2]
         if alike:
             alike[0].append(point)
         else:
@@ -143,7 +144,7 @@ def tiled_superpixels(points, modes, min_size):
     for tile in {(y // 256, x // 256) for y, x in modes}:
         near = (abs(points[:, :2] - 256 * np.array(tile) - 127.5) < 128 + 16).all(axis=1)
         colours = {(y, x): colour for y, x, *colour in points[near].tolist()}
-        owner = superpixels(colours, modes, min(min_size, 32))
+        owner = superpixels(colours, modes, min(min_size, 16))
         own = [(a, b) for a, b in sides(colours) if (b[0] // 256, b[1] // 256) == tile]
         links += [(a, b) for a, b in own if owner[a] == owner[b]]
     return connected(modes, links), set(links)

@@ -3,7 +3,7 @@
 """Mean shift in position and colour, in whole numbers.
 
 A state is a row, a column and a level for each band. A step copies the disc around the state into
-one line per band, so that the rest is a long, branch-free loop over 16-bit lanes.
+one line per band, so that the rest is branch-free work on vectors of 16-bit lanes.
 """
 
 import cython
@@ -12,57 +12,70 @@ from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint
 from cython.cimports.libc.string import memcpy
 from cython.cimports.meanseg.kernels.spatial.joint_levels import BANDWIDTH, gap_of, level_t, nearest
 
-_RUN = cython.declare(cython.const[cython.int], 24)
+Index = cython.typedef(cython.Py_ssize_t)
+State = cython.typedef(cython.pointer[int32_t])
+Totals = cython.typedef(cython.pointer[int64_t])
+Line = cython.typedef(cython.pointer[int16_t])
+
+_LANES = cython.declare(cython.const[Index], 32)
+_SHORT = cython.declare(cython.const[Index], 16)
 _FAR = cython.declare(cython.const[int16_t], 2000)  # A squared distance outside the window.
-_APART = cython.declare(cython.const[cython.int], 32)  # Padding: threads share no cache line.
-_SLOT_BITS = cython.declare(cython.const[cython.int], 12)
+_BATCH = cython.declare(cython.const[Index], 128)
 
 LEVELS = BANDWIDTH
 """The bandwidth, in levels."""
-RUN = _RUN
+RUN = _LANES
 """Levels are copied this many at a time, so the planes need that much more room on their right."""
+
+
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A copy that has its cache lines to itself, and starts on one."""
+    room = np.empty(values.nbytes + 128, np.uint8)
+    start = -room.ctypes.data % 64
+    copy = room[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    np.copyto(copy, values)
+    return copy
 
 
 @cython.final
 @cython.cclass
 class Climber:
-    """One thread's window, its working space, and the steps that it has lately taken.
+    """One thread's window, and its working space.
 
     `planes` are rows x bands x columns of levels, and `disc` has the window's (down, across)
-    offsets in scan order. Three bands are always worked on: those that are missing stay 0.
+    offsets in scan order.
     """
 
-    bands: cython.Py_ssize_t
-    length: cython.Py_ssize_t  # Of a state.
-    size: cython.Py_ssize_t  # The disc's pixels, and dummies that fill up the last vector.
-    block: cython.Py_ssize_t  # As many offsets or gaps as surely add up within 16 bits.
-    held: cython.Py_ssize_t  # The place whose disc is in `lines`.
-    runs: int64_t[:, ::1]  # Where each run lies from the centre, and where it goes in `lines`.
+    bands: Index
+    pitch: Index  # From band to band in the planes.
+    size: Index  # The disc's pixels, and dummies that fill up the last vector.
+    block: Index  # As many offsets or gaps as surely add up within 16 bits.
+    run: Index
+    runs: int64_t[:, ::1]  # Where each run lies from the centre, and where it goes in a line.
     offsets: int16_t[:, ::1]
     dummies: int16_t[::1]  # Where squared distances start: those in the window end below 0.
-    so_far: int16_t[::1]
+    masks: int16_t[::1]
     lines: uint8_t[::1]
-    totals: int64_t[::1]
-    known: int32_t[:, :, ::1]  # A hash table of states, each with the state that it leads to.
+    moving: int32_t[::1]  # The states of a batch that have not come to rest.
+    totals: int64_t[:, ::1]
     corners: int32_t[::1]  # The least row and column of a window's centre, and the greatest.
 
     def __init__(self, planes: np.ndarray, disc: np.ndarray) -> None:
-        count, (_, bands, pitch) = len(disc), planes.shape
-        size = (count + 15) // 16 * 16
-        self.bands, self.length, self.size, self.held = bands, 2 + max(bands, 3), size, -1
-        self.block = 32767 // max(LEVELS, int(disc.max())) // 16 * 16
+        count, (_, self.bands, self.pitch) = len(disc), planes.shape
+        self.size = (count + _LANES - 1) // _LANES * _LANES
+        self.run = _LANES if 2 * disc.max() >= _SHORT else _SHORT
+        self.block = 32767 // max(LEVELS, int(disc.max())) // _LANES * _LANES
         row_starts = np.searchsorted(disc[:, 0], disc[:, 0])
-        firsts = np.flatnonzero((np.arange(count) - row_starts) % RUN == 0)
-        band = np.arange(bands)[:, None]
-        sources = (disc[firsts, 0] * bands + band) * pitch + disc[firsts, 1]
-        self.runs = np.stack([sources.ravel(), (band * (size + RUN) + firsts).ravel()], axis=1)
-        self.offsets = np.pad(disc.T, ((0, 0), (0, size - count))).astype(np.int16, order="C")
-        self.dummies = np.where(np.arange(size) < count, -(LEVELS**2) - 1, _FAR).astype(np.int16)
-        self.so_far = np.empty(size, np.int16)
-        self.lines = np.zeros(max(bands, 3) * (size + RUN), planes.dtype).view(np.uint8)
-        self.totals = np.empty(self.length + _APART, np.int64)
-        self.known = np.full((1 << _SLOT_BITS, 2, self.length), -1, np.int32)
-        self.corners = np.array([2**31 - 1, 2**31 - 1, -1, -1, *[0] * _APART], np.int32)
+        firsts = np.flatnonzero((np.arange(count) - row_starts) % self.run == 0)
+        self.runs = np.column_stack([disc[firsts] @ (self.bands * self.pitch, 1), firsts])
+        self.offsets = _aligned(np.pad(disc.T, ((0, 0), (0, self.size - count))).astype(np.int16))
+        starts = np.where(np.arange(self.size) < count, -(LEVELS**2) - 1, _FAR).astype(np.int16)
+        self.dummies, self.masks = _aligned(starts), _aligned(starts)
+        lines = np.zeros(2 * self.bands * (self.size + _LANES), planes.dtype)
+        self.lines = _aligned(lines.view(np.uint8))
+        self.moving = _aligned(np.zeros(_BATCH, np.int32))
+        self.totals = _aligned(np.zeros((_BATCH, 3 + self.bands), np.int64))
+        self.corners = _aligned(np.array([2**31 - 1, 2**31 - 1, -1, -1], np.int32))
 
     def visited(self) -> tuple:
         """The top, left, bottom and right of a box round all places where it has stood."""
@@ -73,187 +86,206 @@ class Climber:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _add_squares(
-    line: cython.pointer[level_t],
-    centre: int32_t,
-    before: cython.pointer[int16_t],
-    after: cython.pointer[int16_t],
-    start: cython.Py_ssize_t,
-    end: cython.Py_ssize_t,
+def _gather(
+    climber: Climber, centre: cython.pointer[level_t], lines: cython.pointer[level_t], bands: Index
 ) -> cython.void:
-    far: int16_t = _FAR
-    for i in range(start, end):
-        gap = gap_of(line[i], centre)
-        square: int16_t = before[i] + gap * gap
-        after[i] = min(square, far)
+    runs, count = cython.address(climber.runs[0, 0]), climber.runs.shape[0]
+    pitch, room, run = climber.pitch, climber.size + _LANES, climber.run
+    size: Index = cython.sizeof(lines[0])
+    band: Index
+    i: Index
+    for i in range(count):
+        source, target = centre + runs[2 * i], lines + runs[2 * i + 1]
+        for band in range(bands):
+            if run == _LANES:  # Only copies of a constant size become single instructions.
+                memcpy(target + band * room, source + band * pitch, _LANES * size)
+            else:
+                memcpy(target + band * room, source + band * pitch, _SHORT * size)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _add_block(
-    climber: Climber,
-    lines: cython.pointer[level_t],
-    colour: cython.pointer[int32_t],
-    start: cython.Py_ssize_t,
-    end: cython.Py_ssize_t,
-) -> uint16_t:
-    """Add to `totals` the offsets and gaps of these pixels that are in the window; count them."""
-    room = climber.size + _RUN
+def _mark(climber: Climber, lines: cython.pointer[level_t], colour: State) -> cython.void:
+    """Set all bits of `masks` for the pixels that are in the window, and none for the others."""
+    dummies, masks = cython.address(climber.dummies[0]), cython.address(climber.masks[0])
+    size, bands = climber.size, climber.bands
+    squares = cython.declare(int16_t[32])
+    far: int16_t = _FAR
+    start: Index = 0
+    band: Index
+    i: Index
+    while start < size:
+        memcpy(squares, dummies + start, 2 * _LANES)
+        for band in range(bands):
+            line, level = lines + band * (size + _LANES) + start, colour[band]
+            for i in range(_LANES):
+                gap = gap_of(line[i], level)
+                square: int16_t = squares[i] + gap * gap
+                squares[i] = min(square, far)
+        for i in range(_LANES):
+            masks[start + i] = squares[i] >> 15
+        start += _LANES
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _masked_sum(line: cython.pointer[level_t], masks: Line, length: Index) -> uint16_t:
+    """It wraps round in 16-bit lanes, where a signed sum would be widened."""
+    total: uint16_t = 0
+    i: Index
+    for i in range(length // _LANES * _LANES):
+        total += line[i] & masks[i]
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _sum_any(
+    climber: Climber, lines: cython.pointer[level_t], state: State, totals: Totals
+) -> cython.void:
+    """Add to `totals` how far the window's pixels lie from `state`, and after that their count."""
+    size, length = climber.size, 2 + climber.bands
+    start: Index = 0
+    i: Index
+    _mark(climber, lines, state + 2)
+    while start < size:
+        masks, count = cython.address(climber.masks[start]), min(climber.block, size - start)
+        members: uint16_t = -_masked_sum(masks, masks, count)
+        for i in range(2):
+            offsets: Line = cython.address(climber.offsets[i, start])
+            totals[i] += cython.cast(int16_t, _masked_sum(offsets, masks, count))
+        for i in range(2, length):
+            total = _masked_sum(lines + (i - 2) * (size + _LANES) + start, masks, count)
+            totals[i] += cython.cast(int16_t, total - members * cython.cast(uint32_t, state[i]))
+        totals[length] += members
+        start += count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _sum_few(
+    climber: Climber, lines: cython.pointer[level_t], state: State, totals: Totals, bands: Index
+) -> cython.void:
+    """The same in one loop, all in registers, for one block and a constant number of bands."""
     down, across = cython.address(climber.offsets[0, 0]), cython.address(climber.offsets[1, 0])
-    squares, so_far = cython.address(climber.dummies[0]), cython.address(climber.so_far[0])
-    square: int16_t
-    band: cython.Py_ssize_t
-    i: cython.Py_ssize_t
-    for band in range(3, climber.bands):
-        _add_squares(lines + band * room, colour[band], squares, so_far, start, end)
-        squares = so_far
-    # Unsigned sums wrap round in 16-bit lanes; signed ones would be widened.
-    count = cython.declare(uint16_t, 0)
-    sums = cython.declare(uint16_t[5], [0, 0, 0, 0, 0])
-    second_line, third_line = lines + room, lines + 2 * room
-    for i in range(start, end):
-        first = gap_of(lines[i], colour[0])
-        second = gap_of(second_line[i], colour[1])
-        third = gap_of(third_line[i], colour[2])
-        square = squares[i] + first * first + second * second + third * third
+    dummies, room = cython.address(climber.dummies[0]), climber.size + _LANES
+    sums = cython.declare(uint16_t[9], [0, 0, 0, 0, 0, 0, 0, 0, 0])
+    gaps = cython.declare(int16_t[6])
+    band: Index
+    i: Index
+    for i in range(climber.size // _LANES * _LANES):
+        square: int16_t = dummies[i]
+        for band in range(bands):
+            gaps[band] = gap_of(lines[band * room + i], state[2 + band])
+            square += gaps[band] * gaps[band]
         mask: int16_t = square >> 15
-        count -= mask
         sums[0] += down[i] & mask
         sums[1] += across[i] & mask
-        sums[2] += first & mask
-        sums[3] += second & mask
-        sums[4] += third & mask
-    for i in range(5):
-        climber.totals[i] += cython.cast(int16_t, sums[i])
-    # Further bands need the whole distances again; the loop above is faster without keeping them.
-    for band in range(3 if climber.bands > 3 else 0):
-        _add_squares(lines + band * room, colour[band], so_far, so_far, start, end)
-    for band in range(3, climber.bands):
-        line = lines + band * room
-        total: uint16_t = 0
-        for i in range(start, end):
-            total += (line[i] - colour[band]) & so_far[i] >> 15
-        climber.totals[2 + band] += cython.cast(int16_t, total)
-    return count
+        for band in range(bands):
+            sums[2 + band] += gaps[band] & mask
+        sums[2 + bands] -= mask
+    for i in range(bands + 3):
+        totals[i] = cython.cast(int16_t, sums[i])
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _step(
-    climber: Climber,
-    origin: cython.pointer[level_t],
-    place: cython.Py_ssize_t,
-    state: cython.pointer[int32_t],
-    moved: cython.pointer[int32_t],
+def _sum_windows(
+    climber: Climber, origin: cython.pointer[level_t], states: State, count: Index, few: Index
 ) -> cython.void:
-    """Set `moved` to the state nearest to the mean of the window around `state`."""
+    """Fill a row of `totals` for each state that is `moving`. `few` is the bands, or else 0.
+
+    Each disc is copied one turn early, since reading what was only just written is slow.
+    """
+    bands, moving = few if few else climber.bands, cython.address(climber.moving[0])
     room: cython.p_void = cython.address(climber.lines[0])
     lines: cython.pointer[level_t] = cython.cast(cython.typeof(origin), room)
-    runs, centre = cython.address(climber.runs[0, 0]), origin + place
-    count: int64_t = 0
-    start: cython.Py_ssize_t = 0
-    i: cython.Py_ssize_t
-    if place != climber.held:
-        climber.held = place
-        for i in range(2):
-            climber.corners[i] = min(climber.corners[i], state[i])
-            climber.corners[2 + i] = max(climber.corners[2 + i], state[i])
-        for i in range(climber.runs.shape[0]):
-            memcpy(lines + runs[2 * i + 1], centre + runs[2 * i], _RUN * cython.sizeof(lines[0]))
-    for i in range(climber.length):
-        climber.totals[i] = 0
-    while start < climber.size:
-        end = min(start + climber.block, climber.size)
-        count += _add_block(climber, lines, state + 2, start, end)
-        start = end
-    share: cython.double = 1.0 / max(count, 1)
-    for i in range(climber.length):
-        moved[i] = state[i] + nearest(climber.totals[i] * share)
+    spare = lines + bands * (climber.size + _LANES)
+    i: Index
+    for i in range(-1, count):
+        if i + 1 < count:
+            state = states + moving[i + 1] * (2 + bands)
+            _gather(climber, origin + state[0] * bands * climber.pitch + state[1], spare, bands)
+        if i >= 0:
+            state, totals = states + moving[i] * (2 + bands), cython.address(climber.totals[i, 0])
+            if few:
+                _sum_few(climber, lines, state, totals, few)
+            else:
+                _sum_any(climber, lines, state, totals)
+        lines, spare = spare, lines
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _assign(
-    target: cython.pointer[int32_t], source: cython.pointer[int32_t], length: cython.Py_ssize_t
-) -> cython.bint:
-    """Copy a state. Returns whether that changed the target."""
-    changed: cython.bint = False
-    i: cython.Py_ssize_t
+def _move(climber: Climber, state: State, anchor: State, totals: Totals) -> cython.bint:
+    """Go to the window's mean, and clear its `totals`. Returns whether the climb goes on."""
+    length, corners = 2 + climber.bands, cython.address(climber.corners[0])
+    share: cython.double = 1.0 / max(totals[length], 1)
+    shifted: int32_t = 0
+    astray: int32_t = 0
+    i: Index
+    for i in range(2):
+        corners[i], corners[2 + i] = min(corners[i], state[i]), max(corners[2 + i], state[i])
     for i in range(length):
-        if target[i] != source[i]:
-            target[i], changed = source[i], True
-    return changed
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _same(
-    one: cython.pointer[int32_t], other: cython.pointer[int32_t], length: cython.Py_ssize_t
-) -> cython.bint:
-    i: cython.Py_ssize_t
-    for i in range(length):
-        if one[i] != other[i]:
-            return False
-    return True
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _climb_one(
-    climber: Climber,
-    origin: cython.pointer[level_t],
-    row_length: cython.Py_ssize_t,
-    state: cython.pointer[int32_t],
-    anchor: cython.pointer[int32_t],
-    max_steps: int64_t,
-) -> int64_t:
-    """Move `state` to its mode. Returns the steps taken, or one more if they were too few."""
-    length = climber.length
-    steps: int64_t
-    i: cython.Py_ssize_t
-    anchor[0] = -1
-    for steps in range(1, max_steps + 1):
-        mixed: uint32_t = 0
-        for i in range(length):
-            mixed = (mixed + state[i]) * cython.cast(uint32_t, 0x61C88647)
-        key = cython.address(climber.known[mixed >> (32 - _SLOT_BITS), 0, 0])
-        moved = key + length
-        if _assign(key, state, length):
-            _step(climber, origin, state[0] * row_length + state[1], state, moved)
-        if not _assign(state, moved, length) or _same(state, anchor, length):
-            return steps
-        if not steps & (steps - 1):  # Brent's way to notice a cycle.
-            _assign(anchor, state, length)
-    return max_steps + 1
+        shift = nearest(totals[i] * share)
+        state[i] += shift
+        shifted |= shift
+        astray |= state[i] ^ anchor[i]
+        totals[i] = 0
+    totals[length] = 0
+    return (shifted != 0) & (astray != 0)
 
 
 def climb(
     climber: Climber, levels: level_t[:, :, :], states: int32_t[:, ::1], max_steps: int64_t
 ) -> int:
-    """Move each of `states` to its mode.
+    """Move each of `states` to its mode, a batch at a time and all of a batch in step.
 
     `levels` are the part of the climber's planes that lies within their margins. Returns the most
     steps taken, or `max_steps` + 1 if a climb was cut short.
     """
-    origin = cython.address(levels[0, 0, 0])
-    row_length: cython.Py_ssize_t = levels.strides[0] // cython.sizeof(origin[0])
-    room: int32_t[:, ::1] = np.zeros((2, climber.length + _APART), np.int32)
-    state, anchor = cython.address(room[0, 0]), cython.address(room[1, 0])
+    origin, length = cython.address(levels[0, 0, 0]), states.shape[1]
+    anchors: int32_t[:, ::1] = np.empty((_BATCH, length), np.int32)
+    moving, few = climber.moving, climber.bands if climber.size <= climber.block else 0
     longest: int64_t = 0
-    i: cython.Py_ssize_t
+    batch: Index
+    i: Index
     with cython.nogil:
-        for i in range(states.shape[0]):
-            _assign(state, cython.address(states[i, 0]), states.shape[1])
-            steps = _climb_one(climber, origin, row_length, state, anchor, max_steps)
-            _assign(cython.address(states[i, 0]), state, states.shape[1])
-            longest = max(longest, steps)
+        for batch in range((states.shape[0] + _BATCH - 1) // _BATCH):
+            first = cython.address(states[batch * _BATCH, 0])
+            count: Index = min(_BATCH, states.shape[0] - batch * _BATCH)
+            steps: int64_t = 0
+            for i in range(count):
+                moving[i], anchors[i, 0] = i, -1
+            while count and steps < max_steps:
+                if few == 1:
+                    _sum_windows(climber, origin, first, count, 1)
+                elif few == 3:
+                    _sum_windows(climber, origin, first, count, 3)
+                elif few == 4:
+                    _sum_windows(climber, origin, first, count, 4)
+                elif few == 6:
+                    _sum_windows(climber, origin, first, count, 6)
+                else:
+                    _sum_windows(climber, origin, first, count, 0)
+                steps, stepped, count = steps + 1, count, 0
+                for i in range(stepped):
+                    moving[count] = row = moving[i]
+                    state, anchor = first + row * length, cython.address(anchors[row, 0])
+                    count += _move(climber, state, anchor, cython.address(climber.totals[i, 0]))
+                    if not steps & (steps - 1):  # Brent's way to notice a cycle.
+                        memcpy(anchor, state, 4 * length)
+            longest = max(longest, steps + (count > 0))
     return longest

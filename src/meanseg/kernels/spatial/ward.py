@@ -9,6 +9,7 @@ from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.meanseg.kernels.spatial.forest import root_of
 
 colour_t = cython.fused_type(int16_t, int32_t, cython.double)
+Index = cython.typedef(cython.Py_ssize_t)
 Row = cython.typedef(cython.pointer[cython.double])
 
 _LAST_ROUND = cython.declare(cython.const[cython.int], 127)
@@ -19,10 +20,10 @@ _LAST_ROUND = cython.declare(cython.const[cython.int], 127)
 @cython.nogil
 @cython.exceptval(check=False)
 def _squared_gap(
-    one: cython.pointer[colour_t], other: cython.pointer[colour_t], bands: cython.Py_ssize_t
+    one: cython.pointer[colour_t], other: cython.pointer[colour_t], bands: Index
 ) -> cython.double:
     square: cython.double = 0
-    band: cython.Py_ssize_t
+    band: Index
     for band in range(bands):
         gap: cython.double = one[band] - other[band]
         square += gap * gap
@@ -33,10 +34,10 @@ def _squared_gap(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _ward(one: Row, other: Row, columns: cython.Py_ssize_t) -> cython.double:
+def _ward(one: Row, other: Row, columns: Index) -> cython.double:
     """What merging adds to the squared error, for rows of a size and sums."""
     square: cython.double = 0
-    column: cython.Py_ssize_t
+    column: Index
     for column in range(1, columns):
         gap = one[column] * other[0] - other[column] * one[0]
         square += gap * gap
@@ -54,67 +55,98 @@ def _round_of(cost: cython.double) -> cython.int:
     return min(max((bits >> 52) - 1022, 0), _LAST_ROUND)
 
 
-def plateaus(
-    modes: colour_t[:, :, :], colours: colour_t[:, :, :], valid: cython.const[uint8_t][:, :]
-) -> tuple:
-    """The connected sets of pixels with equal modes.
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _differ(
+    one: cython.pointer[colour_t], other: cython.pointer[colour_t], bands: Index
+) -> cython.bint:
+    band: Index = 0
+    while band < bands and one[band] == other[band]:
+        band += 1
+    return band < bands
 
-    Returns their H x W numbers, of which some are unused, and -1 where a pixel takes no part; and
-    for each number, a row of the size and the sums of `modes` plus `colours`.
+
+def plateaus(modes: colour_t[:, :, :], valid: cython.const[uint8_t][:, :]) -> tuple:
+    """Number the connected sets of pixels with equal modes, in scan order and leaving some out.
+
+    Returns H x W numbers, with -1 where a pixel takes no part, and one more than the greatest.
     """
     height, width, bands = modes.shape[0], modes.shape[1], modes.shape[2]
-    numbers, table = np.empty((height, width), np.int32), np.empty((height * width, 1 + bands))
+    numbers = np.empty((height, width), np.int32)
     number: int32_t[:, ::1] = numbers
-    sums: cython.double[:, ::1] = table
-    forest: int32_t[::1] = np.empty(height * width, np.int32)
-    parents = cython.address(forest[0])
+    forest: int32_t[::1] = np.full(height * width + 1, -1, np.int32)
+    parents = cython.address(forest[1])  # So that -1 leads to -1.
     count: int32_t = 0
-    x: cython.Py_ssize_t
-    y: cython.Py_ssize_t
-    band: cython.Py_ssize_t
+    x: Index
+    y: Index
     with cython.nogil:
         for y in range(height):
+            own: int32_t = -1
             for x in range(width):
                 mode = cython.address(modes[y, x, 0])
-                own: int32_t = -1
-                if valid[y, x]:
-                    if x and valid[y, x - 1] and not _squared_gap(mode, mode - bands, bands):
-                        own = number[y, x - 1]
-                    above: int32_t = number[y - 1, x] if y else -1
-                    is_open: cython.bint = above not in (own, -1)
-                    if is_open and not _squared_gap(
-                        mode, cython.address(modes[y - 1, x, 0]), bands
-                    ):
-                        one, other = (
-                            root_of(parents, above),
-                            root_of(parents, above if own < 0 else own),
-                        )
-                        parents[max(one, other)], own = min(one, other), above
-                    if own < 0:
-                        own = parents[count] = count
-                        count += 1
+                above: int32_t = number[y - 1, x] if y else -1
+                if not valid[y, x]:
+                    own = number[y, x] = -1
+                    continue
+                if own >= 0 and _differ(mode, cython.address(modes[y, x - 1, 0]), bands):
+                    own = -1
+                is_other: cython.bint = above >= 0 and above != own
+                if is_other and not _differ(mode, cython.address(modes[y - 1, x, 0]), bands):
+                    if own >= 0:
+                        one, other = root_of(parents, above), root_of(parents, own)
+                        parents[max(one, other)] = min(one, other)
+                    own = above
+                elif own < 0:
+                    own = parents[count] = count
+                    count += 1
                 number[y, x] = own
         for own in range(count):  # A parent precedes its children.
             parents[own] = parents[parents[own]]
-            for band in range(1 + bands):
-                sums[own, band] = 0
         for y in range(height):
             for x in range(width):
-                if valid[y, x]:
-                    number[y, x] = own = parents[number[y, x]]
-                    sums[own, 0] += 1
-                    for band in range(bands):
-                        sums[own, 1 + band] += modes[y, x, band] + colours[y, x, band]
-    return numbers, table[:count]
+                number[y, x] = parents[number[y, x]]
+    return numbers, count
+
+
+def add_up(
+    numbers: cython.const[int32_t][:, ::1],
+    count: Index,
+    modes: colour_t[:, :, :],
+    colours: colour_t[:, :, :],
+) -> np.ndarray:
+    """For each of `count` plateaus, a row of its size and the sums of `modes` plus `colours`."""
+    table = np.zeros((count, 1 + modes.shape[2]))
+    sums: cython.double[:, ::1] = table
+    band: Index
+    x: Index
+    y: Index
+    with cython.nogil:
+        for y in range(numbers.shape[0]):
+            end: Index = 0
+            while end < numbers.shape[1]:
+                start, own = end, numbers[y, end]
+                while end < numbers.shape[1] and numbers[y, end] == own:
+                    end += 1
+                if own < 0:
+                    continue
+                sums[own, 0] += end - start
+                for band in range(modes.shape[2]):
+                    total: cython.double = modes[y, start, band] * (end - start)
+                    for x in range(start, end):
+                        total += colours[y, x, band]
+                    sums[own, 1 + band] += total
+    return table
 
 
 def contacts(numbers: cython.const[int32_t][:, ::1]) -> np.ndarray:
     """The unlike numbers on the two sides of each straight stretch of border, in scan order."""
     pairs = np.empty((2 * numbers.shape[0] * numbers.shape[1], 2), np.int32)
     pair: int32_t[:, ::1] = pairs
-    count: cython.Py_ssize_t = 0
-    x: cython.Py_ssize_t
-    y: cython.Py_ssize_t
+    count: Index = 0
+    x: Index
+    y: Index
     with cython.nogil:
         for y in range(numbers.shape[0]):
             row, before = cython.address(numbers[y, 0]), cython.address(numbers[max(y - 1, 0), 0])
@@ -148,18 +180,16 @@ def merge(
     rounds: uint8_t[::1] = np.zeros(count + 1, np.uint8)
     parents, due = cython.address(host[0]), cython.address(rounds[0])
     now: cython.int
-    i: cython.Py_ssize_t
-    column: cython.Py_ssize_t
+    i: Index
+    column: Index
     with cython.nogil:
         for now in range(_LAST_ROUND + 1):
             i, due[count] = -1, now  # So that a search ends after the last pair.
             while True:
                 i += 1
                 if due[i] != now:
-                    i = (
-                        cython.cast(cython.pointer[uint8_t], memchr(due + i, now, count + 1 - i))
-                        - due
-                    )
+                    found = memchr(due + i, now, count + 1 - i)
+                    i = cython.cast(cython.pointer[uint8_t], found) - due
                 if i == count:
                     break
                 one, other = root_of(parents, pairs[i, 0]), root_of(parents, pairs[i, 1])
@@ -180,29 +210,27 @@ def merge(
 
 
 def contrasts(
-    modes: colour_t[:, :, :],
-    numbers: cython.const[int32_t][:, ::1],
-    hosts: cython.const[int32_t][::1],
-    cap: cython.double,
+    modes: colour_t[:, :, :], superpixels: cython.const[int32_t][:, ::1], cap: cython.double
 ) -> np.ndarray:
-    """H x W x 2, towards the left and upwards: 0 within a superpixel or beside a pixel that takes
-    no part, else 1 more than the distance between the two modes, rounded down and capped."""
+    """H x W x 2, towards the left and upwards: 0 within a superpixel or beside the number -1, else
+    1 more than the distance between the two modes, rounded down and capped."""
     result = np.zeros((modes.shape[0], modes.shape[1], 2), np.uint8)
     contrast: uint8_t[:, :, ::1] = result
-    x: cython.Py_ssize_t
-    y: cython.Py_ssize_t
-    up: cython.int
+    x: Index
+    y: Index
+    up: Index
     with cython.nogil:
         for y in range(modes.shape[0]):
-            for x in range(modes.shape[1]):
-                for up in range(2):
-                    row, column = max(y - up, 0), max(x - 1 + up, 0)
-                    one, other = numbers[y, x], numbers[row, column]
-                    if one != other and (one | other) >= 0 and hosts[one] != hosts[other]:
-                        here, there = (
-                            cython.address(modes[y, x, 0]),
-                            cython.address(modes[row, column, 0]),
-                        )
+            for up in range(2 if y else 1):
+                left = 1 - up
+                row, others = (
+                    cython.address(superpixels[y, 0]),
+                    cython.address(superpixels[y - up, 0]),
+                )
+                for x in range(left, modes.shape[1]):
+                    if row[x] != others[x - left] and (row[x] | others[x - left]) >= 0:
+                        here = cython.address(modes[y, x, 0])
+                        there = cython.address(modes[y - up, x - left, 0])
                         gap = sqrt(_squared_gap(here, there, modes.shape[2]))
                         contrast[y, x, up] = 1 + cython.cast(uint8_t, min(gap, cap))
     return result

@@ -25,7 +25,7 @@ _MAX_COST = 0.03
 _LEAST_CONTRAST = 0.05
 """Added to every border's, so that large regions stay apart if their border is only blurred."""
 _EARLY_ROUNDS = 10
-_PART = 512, 512
+_PART = 256, 256
 
 
 def merge_superpixels(

@@ -23,7 +23,7 @@ from meanseg.spatial.joint.levels import Levels
 MAX_CELL = 16
 """Cells have a side that divides this, and blocks must start on a multiple of it."""
 _CELLS_PER_RADIUS = 2.5
-_HALO_RADII = 10
+_HALO_RADII = 8
 """How far round a block is read at first. Hardly a climb goes further."""
 _SAMPLES_PER_JOB = 2**24
 """The size of a window for each of a job's cells: a few hundredths of a second of climbing."""
@@ -109,16 +109,19 @@ class ModeSeeker:
     ) -> tuple[Modes, Window]:
         """The modes, and a window that holds every place where a climb has stood."""
         levels, own, block = around.levels, threading.local(), window.within(around.place)
+        bands = levels.within.shape[1]
+        # Noise adds up over the bands, so with many of them like pixels lie further apart.
+        reach = kernels.LEVELS * min(max(bands, 3), 6) // 12
 
         def climb(part: Window) -> tuple[NDArray[Any], list[int]]:
             if not hasattr(own, "climber"):
                 own.climber = kernels.Climber(levels.planes, around.disc)
             place = part.placed(block)
-            owners, states = seeds.group(levels.within, around.valid, *place, self._cell)
+            owners, states = seeds.group(levels.within, around.valid, *place, self._cell, reach)
             steps = kernels.climb(own.climber, levels.within, states, self.max_iter)
             return describe(around, Climbs(place, owners, states)), [steps, *own.climber.visited()]
 
-        samples = max(len(around.disc), 100) * max(levels.within.shape[1], 3)
+        samples = max(len(around.disc), 100) * max(bands, 3)
         side = self._cell * max(1, math.isqrt(_SAMPLES_PER_JOB // samples // self._cell))
         parts = windows_of((window.height, window.width), (side, side))
         extremes: list[list[int]] = []

@@ -21,7 +21,7 @@ Contrasts = NDArray[np.uint8]
 levels between the two pixels' modes, counted up to the bandwidth."""
 
 _MARGIN = MAX_CELL
-_MIN_SIZE = 32
+_MIN_SIZE = 16
 _MAX_COST = LEVELS**2
 """A quarter of the squared bandwidth, as the colours that are merged count twice."""
 _OUTLIER_COST = (2 * 64 * LEVELS) ** 2
@@ -44,9 +44,10 @@ def outline_superpixels(
         padded = tile.with_halo(_MARGIN, shape)
         read = padded.within(around.place).slices
         ends = restore(modes[padded.within(climbed).slices])
-        numbers, sums = ward.plateaus(ends, restore(levels[read]), around.valid[read])
+        numbers, count = ward.plateaus(ends, around.valid[read])
+        sums = ward.add_up(numbers, count, ends, restore(levels[read]))
         hosts = ward.merge(ward.contacts(numbers), sums, *limits)
-        found = ward.contrasts(ends, numbers, hosts, LEVELS)
+        found = ward.contrasts(ends, np.append(hosts, np.int32(-1)).take(numbers), LEVELS)
         contrasts[part.slices] = found[tile.within(padded).slices]
 
     parts = windows_of((window.height, window.width), (TILE, TILE))
