@@ -157,6 +157,11 @@ def test_filtered_pixels_are_the_means_at_their_modes(small, scale, space):
     np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
+def test_the_largest_integers_are_filtered():
+    image = np.full((3, 3), np.iinfo(np.int64).max)
+    np.testing.assert_allclose(joint(image).filtered(), image)
+
+
 def test_only_joint_filters(save):
     with pytest.raises(UsageError, match="algo='joint'"):
         meanseg.segment([[1, 2]]).filtered()

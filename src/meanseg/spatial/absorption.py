@@ -90,7 +90,9 @@ class SplitGraph(NamedTuple):
             regions[i], count = rows.take(part.regions), count + len(own)
             graphs.append(part.graph.rows(own))
             edges.append(rows[part.graph.edges])
-        graph, ranks = self.seams.extended(graphs, edges).sorted()
+        graph = self.seams.extended(graphs, edges)
+        del graphs, edges  # Sorting makes another copy.
+        graph, ranks = graph.sorted()
         return replace(graph, edges=distinct(graph.edges)), lambda i: ranks.take(regions[i])
 
     def _part(self, index: int) -> tuple[Part, Groups]:

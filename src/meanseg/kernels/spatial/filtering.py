@@ -7,6 +7,28 @@ from cython.cimports.libc.stdint import int16_t, int32_t, int64_t
 from cython.cimports.meanseg.kernels.spatial.joint_levels import BANDWIDTH, gap_of, level_t
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _total(
+    samples: cython.pointer[cython.const[cython.double]],
+    members: cython.pointer[int64_t],
+    count: cython.Py_ssize_t,
+) -> cython.double:
+    """Four separate sums need not wait for each other."""
+    lanes = cython.declare(cython.double[4], [0, 0, 0, 0])
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    for i in range(count // 4):
+        for k in range(4):
+            lanes[k] += samples[members[4 * i + k]]
+    total = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+    for i in range(count // 4 * 4, count):
+        total += samples[members[i]]
+    return total
+
+
 def window_means(
     levels: level_t[:, :, :],
     samples: cython.const[cython.double][:, :, ::1],
@@ -43,8 +65,5 @@ def window_means(
                     members[count] = (y * width + left + i) * channels
                     count += squares[i] <= BANDWIDTH * BANDWIDTH
             for band in range(channels):
-                total: cython.double = 0
-                for i in range(count):
-                    total += flat[members[i] + band]
-                means[state, band] = total / count
+                means[state, band] = _total(flat + band, cython.address(members[0]), count) / count
     return result

@@ -160,7 +160,9 @@ def _mean_samples(around: Surroundings, climbs: Climbs) -> NDArray[Any]:
     reaches = -across[np.unique(down, return_index=True)[1]]
     means = window_means(levels, samples.astype(np.float64, order="C"), reaches, modes)
     is_found = ~np.isnan(means[:, :1]).take(owners, axis=0)
-    means = np.nan_to_num(means if pixels.dtype.kind == "f" else np.rint(means))
+    means = np.nan_to_num(means)
+    if pixels.dtype.kind != "f":  # As floats, the largest 64-bit integers round out of range.
+        means = np.minimum(np.rint(means), np.nextafter(np.iinfo(pixels.dtype).max + 1.0, 0))
     return np.where(is_found, means.astype(pixels.dtype).take(owners, axis=0), pixels)
 
 
