@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from meanseg.batch.request import Report
+from meanseg.io.csv_file import csv_line, csv_rows
 from meanseg.io.files import replacing, writing
-from meanseg.io.segments_csv import csv_line, csv_rows
 
 
 def tabulated(reports: Iterable[Report], path: Path) -> Iterator[Report]:

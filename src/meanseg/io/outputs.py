@@ -102,7 +102,7 @@ class _Outputs:
         yield "labels.npy", write
 
     def table(self) -> Iterator[File]:
-        from meanseg.io.segments_csv import write_segments
+        from meanseg.io.csv_file import write_segments
 
         yield "segments.csv", partial(write_segments, segments=self._result.segments)
 

@@ -47,6 +47,6 @@ def pop_segments(record: dict[str, Any], folder: Path) -> SegmentTable:
     rows = record.pop("segments")
     if not record.get("table"):
         return SegmentTable.from_rows(rows)
-    from meanseg.io.segments_csv import read_segments
+    from meanseg.io.csv_file import read_segments
 
     return read_segments(folder / record["table"])

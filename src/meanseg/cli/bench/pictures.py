@@ -18,7 +18,7 @@ from meanseg.evaluation.bench.scenes import SCENES, Scene
 from meanseg.evaluation.bench.tables import results_table
 from meanseg.evaluation.datasets import LEEDS, choose, find_samples
 from meanseg.evaluation.scores import MEASURES
-from meanseg.io.table import write_csv
+from meanseg.io.csv_file import write_csv
 from meanseg.parallel import Executor
 
 _PARKS_LEEDS_SIZE = (320, 240)

@@ -4,7 +4,7 @@ from meanseg.cli import console
 from meanseg.cli.bench.output import Output
 from meanseg.evaluation.bench import points
 from meanseg.evaluation.bench.report import points_page, write_page
-from meanseg.io.table import write_csv
+from meanseg.io.csv_file import write_csv
 
 
 def run_points(output: Output, limit: int = points.SETS, seed: int = 0) -> None:

@@ -1,9 +1,9 @@
-"""Segments as CSV, with one value to a cell."""
+"""CSV files in UTF-8 that a spreadsheet opens safely: of any rows, and of segments."""
 
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.io.columns import fill, json_cells
-from meanseg.io.table import as_text, from_text
+from meanseg.io.files import replacing
 from meanseg.measure.table import SegmentTable
 
 _WHOLE = ("label", "pixels", "class", "left", "top", "right", "bottom", "front", "back")
 _TEXT = ("color", "name")
 
 
-def csv_line(cells: Sequence[object]) -> bytes:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write the table whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_bytes(b"".join(map(csv_line, [header, *rows])))
+
+
+def csv_line(cells: Iterable[object]) -> bytes:
     return b",".join(map(_cell, cells)) + b"\r\n"
 
 
@@ -48,7 +54,7 @@ def read_segments(path: Path) -> SegmentTable:
         rows = np.loadtxt(file, kinds, comments=None, delimiter=",", quotechar='"', ndmin=1)
     columns = {name: rows[name] for name in names}
     if "name" in columns:
-        columns["name"] = np.array([from_text(cell) or None for cell in columns["name"]])
+        columns["name"] = np.array([_unescaped(cell) or None for cell in columns["name"]])
     return SegmentTable.from_scalars(columns)
 
 
@@ -57,7 +63,17 @@ def _cells(column: NDArray[Any]) -> list[bytes]:
 
 
 def _cell(value: object) -> bytes:
-    text = "" if value is None else str(as_text(value))
+    text = "" if value is None else str(_escaped(value))
     if "," in text or '"' in text or "\n" in text or "\r" in text:
         text = '"' + text.replace('"', '""') + '"'
     return text.encode("utf-8", "backslashreplace")
+
+
+def _escaped(cell: object) -> object:
+    """A cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if _escaped(cell[1:]) == cell else cell
