@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
@@ -55,4 +54,4 @@ def save(path: Path, panels: Sequence[Image.Image]) -> None:
     """Write the panels one below another."""
     with replacing(path) as draft:
         sheet = np.vstack([np.asarray(one) for one in panels])
-        iio.imwrite(draft, sheet, plugin="pillow", exif=figure_exif())
+        Image.fromarray(sheet).save(draft, exif=figure_exif())
