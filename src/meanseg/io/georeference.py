@@ -10,10 +10,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
 from meanseg.image import ControlPoint, Georeference
+from meanseg.io.formats.gdal import GEO_TAGS
 from meanseg.io.formats.guard import silence
-
-GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
-"""Pixel scale, tie points, transformation, the three tags of geo keys, and RPC coefficients."""
 
 
 def georeference_of(dataset: Any) -> Georeference | None:

@@ -33,6 +33,10 @@ DRIVERS = {
 }
 """GDAL's driver for each format that can have sidecars, or be the source of a VRT."""
 
+GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+"""Pixel scale, tie points, transformation, the three tags of geo keys, and RPC coefficients."""
+METADATA_TAG, NODATA_TAG = 42112, 42113
+
 _SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
@@ -91,6 +95,9 @@ class Dataset:
         names = [stem + case(ending) for ending in endings for case in (str.lower, str.upper)]
         found = filter(os.path.isfile, dict.fromkeys([f"{self.path}.aux.xml", *names]))
         return tuple(map(Path, found))
+
+    def has_sidecars(self) -> bool:
+        return bool(self.sidecars() or self.mask_file())
 
     def mask_file(self) -> Dataset | None:
         """The `.msk` sidecar."""
@@ -167,7 +174,7 @@ def _checked_mask_file(source: Dataset, shape: tuple[int, int]) -> Dataset | Non
 def with_sidecars(page: Page, path: Path, kind: str) -> Page:
     """The page of another decoder, with what any sidecars say of it."""
     source = Dataset(path, DRIVERS.get(kind, ""))
-    if not source.driver or not (source.sidecars() or source.mask_file()):
+    if not (source.driver and source.has_sidecars()):
         return page
 
     def decode(bands: Bands) -> Frame:
@@ -182,9 +189,12 @@ def read(source: Dataset, window: Window, count: int, dtype: np.dtype[Any]) -> N
     samples = np.empty((window.height, window.width, count), dtype)
     if samples.size:
         with source.open() as dataset:
-            for bands in [range(count)] if len(set(dataset.dtypes)) == 1 else np.c_[:count]:
-                out = np.moveaxis(samples, 2, 0)[bands[0] : bands[-1] + 1]
-                dataset.read([int(b) + 1 for b in bands], window=_ranges(window), out=out)
+            bands, out = [*range(1, count + 1)], np.moveaxis(samples, 2, 0)
+            if len(set(dataset.dtypes)) == 1:
+                dataset.read(bands, window=_ranges(window), out=out)
+            else:  # rasterio reads bands together only if they are of one type.
+                for band in bands:
+                    dataset.read(band, window=_ranges(window), out=out[band - 1])
     return samples
 
 
@@ -203,18 +213,18 @@ def page(source: Dataset) -> Page:
     """A raster that is read by GDAL alone."""
     description = describe(source)
     with source.open() as dataset:
-        (height, width), block, meaning = dataset.shape, dataset.block_shapes[0], _meaning(dataset)
-    count, dtype = meaning.samples.shape[2], meaning.samples.dtype
+        (height, width), block = dataset.shape, dataset.block_shapes[0]
+        empty = _empty_frame(dataset)
+    count, dtype = empty.samples.shape[2], empty.samples.dtype
 
     def decode(window: Window, _bands: Bands) -> Frame:
         samples = read(source, window, count, dtype)
-        return description.apply(replace(meaning, samples=samples), window)
+        return description.apply(replace(empty, samples=samples), window)
 
     return windowed_page(width, height, count * dtype.itemsize, Blocks(block, decode))
 
 
-def _meaning(dataset: Any) -> Frame:
-    """A frame with no pixels."""
+def _empty_frame(dataset: Any) -> Frame:
     if any("complex" in name for name in dataset.dtypes):
         raise InputError("complex samples are not supported")
     frame = Frame(np.empty((0, 0, dataset.count), np.result_type(*dataset.dtypes)))

@@ -17,9 +17,8 @@ _MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1
 def describe(file: Any) -> list[tuple[Metadata, int | None]]:
     """For each series of a tifffile file: its metadata, and its significant bits if it has some."""
     if file.series[0].kind != "ome":
-        return [(Metadata(band_names=_names(file), calibration=_calibration(file)), None)] * len(
-            file.series
-        )
+        metadata = Metadata(band_names=_names(file), calibration=_calibration(file))
+        return [(metadata, None)] * len(file.series)
     images = ElementTree.fromstring(file.ome_metadata).findall("{*}Image")
     if len(images) != len(file.series):  # tifffile drops those whose pixels are in other files.
         named = {image.get("Name", ""): image for image in images}
@@ -46,11 +45,11 @@ def _names(file: Any) -> tuple[str | None, ...]:
 
 
 def _calibration(file: Any) -> Calibration | None:
-    key = file.pages.first
+    ifd = file.pages.first
     if file.is_imagej:
         notes = file.imagej_metadata
         unit = notes.get("unit")
-        across, down = (1 / value if value else None for value in key.resolution)
+        across, down = (1 / value if value else None for value in ifd.resolution)
         # ImageJ leaves out a spacing of 1.
         spacing = notes.get("spacing", 1 if notes.get("slices", 1) > 1 else None)
         sizes = (
@@ -62,10 +61,10 @@ def _calibration(file: Any) -> Calibration | None:
         return None if unit == "cm" else _sized(*(_length(*size) for size in sizes))
     if file.is_lsm:
         return _sized(*(_length(file.lsm_metadata.get(f"VoxelSize{axis}"), "m") for axis in "XYZ"))
-    if file.is_svs and (found := re.search(r"\bMPP = ([\d.]+)", key.description)):
+    if file.is_svs and (found := re.search(r"\bMPP = ([\d.]+)", ifd.description)):
         return _sized(*[_length(found[1], "µm")] * 2)
-    if (file.is_ndpi or file.is_qpi or file.is_scn or file.is_bif) and key.resolutionunit == 3:
-        return _sized(*(_length(value and 1 / value, "cm") for value in key.resolution))
+    if (file.is_ndpi or file.is_qpi or file.is_scn or file.is_bif) and ifd.resolutionunit == 3:
+        return _sized(*(_length(value and 1 / value, "cm") for value in ifd.resolution))
     return None
 
 

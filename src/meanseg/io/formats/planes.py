@@ -10,6 +10,7 @@ import itertools
 import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,6 +19,13 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.image import Window
 from meanseg.io.formats.frame import TRUNCATED
+
+Directory = tuple[Sequence[int], Sequence[int]]
+"""The offsets and byte counts of the tiles or strips in one image file directory."""
+
+
+def directory_of(page: Any) -> Directory:
+    return page.dataoffsets, page.databytecounts
 
 
 @dataclass(frozen=True)
@@ -30,19 +38,18 @@ class Plane:
     """The number that the first of them has in its image file directory."""
 
 
-class Raster:
-    """The planes of one picture, all stored as the tifffile page `key` describes."""
+class Planes:
+    """The bands of one picture, in directories that are stored as the tifffile page `ifd` is."""
 
-    def __init__(self, key: Any, directories: Sequence[tuple[Sequence[int], Sequence[int]]]):
-        """Take the offsets and byte counts of each directory that holds some of the bands."""
-        planes, depth, self.height, self.width, self.interleaved = key.shaped
+    def __init__(self, ifd: Any, directories: Sequence[Directory]) -> None:
+        planes, depth, self.height, self.width, self.interleaved = ifd.shaped
         if depth > 1:
             raise InputError("TIFF volumes with tiles in depth are not supported")
-        if key.dtype is None or key.dtype.kind not in "buif":
-            raise InputError(f"TIFF samples of type {key.dtype or 'unknown'} are not supported")
-        self.dtype = np.dtype(np.uint8 if key.dtype.kind == "b" else key.dtype)
-        self.tile_height = key.tilelength if key.is_tiled else min(key.rowsperstrip, self.height)
-        self.tile_width = key.tilewidth if key.is_tiled else self.width
+        if ifd.dtype is None or ifd.dtype.kind not in "buif":
+            raise InputError(f"TIFF samples of type {ifd.dtype or 'unknown'} are not supported")
+        self.dtype = np.dtype(np.uint8 if ifd.dtype.kind == "b" else ifd.dtype)
+        self.tile_height = ifd.tilelength if ifd.is_tiled else min(ifd.rowsperstrip, self.height)
+        self.tile_width = ifd.tilewidth if ifd.is_tiled else self.width
         self.across = -(-self.width // self.tile_width)
         count = self.across * -(-self.height // self.tile_height)
         self.planes = [
@@ -55,14 +62,14 @@ class Raster:
         self.channels = len(self.planes) * self.interleaved
         self.pixel_bytes = self.channels * self.dtype.itemsize
         self.plain_rows = (
-            not key.is_tiled
-            and (key.compression, key.predictor, key.fillorder) == (1, 1, 1)
-            and key.bitspersample == 8 * self.dtype.itemsize
+            not ifd.is_tiled
+            and (ifd.compression, ifd.predictor, ifd.fillorder) == (1, 1, 1)
+            and ifd.bitspersample == 8 * self.dtype.itemsize
         )
         """Whether rows can be read one by one, however long the strips are."""
-        self._swapped = not self.dtype.newbyteorder(key.parent.byteorder).isnative
-        self._decode = key.decode
-        self._jpeg = {"jpegtables": key.jpegtables, "jpegheader": key.jpegheader}
+        self._swapped = not self.dtype.newbyteorder(ifd.parent.byteorder).isnative
+        self._decode = ifd.decode
+        self._jpeg = {"jpegtables": ifd.jpegtables, "jpegheader": ifd.jpegheader}
 
     def end(self) -> int:
         """The size that the file must have to hold all the samples."""
@@ -79,18 +86,19 @@ class Raster:
         ]
 
     def read(
-        self, stream: BinaryIO, window: Window, blank: Any = 0, used: Collection[int] | None = None
+        self, path: Path, window: Window, blank: Any = 0, used: Collection[int] | None = None
     ) -> NDArray[Any]:
         """The window as an H x W x C array, with `blank` where a sparse file has no tile.
 
         Planes that hold none of the `used` channels are left unread, as zeros.
         """
-        _, _, height, width = window
+        height, width = window.height, window.width
         out = np.zeros((len(self.planes), height, width, self.interleaved), self.dtype)
         wanted = None if used is None else {channel // self.interleaved for channel in used}
-        for number, plane in enumerate(self.planes):
-            if wanted is None or number in wanted:
-                self._read_plane(stream, plane, window, blank, out[number])
+        with path.open("rb") as stream:
+            for number, plane in enumerate(self.planes):
+                if wanted is None or number in wanted:
+                    self._read_plane(stream, plane, window, blank, out[number])
         return np.moveaxis(out, 0, 2).reshape(height, width, self.channels)
 
     def _read_plane(

@@ -18,7 +18,8 @@ from meanseg.errors import InputError
 from meanseg.image import Metadata
 from meanseg.io.formats import microscopy
 from meanseg.io.formats.frame import TRUNCATED, Bands, Frame, Page
-from meanseg.io.formats.tiff_page import Layout, directory_of
+from meanseg.io.formats.planes import directory_of
+from meanseg.io.formats.tiff_page import TiffLayout
 
 _MOST_UNNAMED_BANDS = 16
 # tifffile's names for the extra pictures of a slide. In OME and its own files, users name them.
@@ -38,10 +39,10 @@ def pages(path: Path, stream: BinaryIO) -> list[Page]:
         found: list[Page] = []
         described = zip(file.series, microscopy.describe(file), strict=True)
         for series, (stack, (metadata, bits)) in enumerate(described):
-            key = stack.keyframe
+            ifd = stack.keyframe
             is_extra = stack.name in _NOT_PAGES and stack.kind not in _NAMED_BY_USERS
-            if not (is_extra or key.is_reduced or key.is_mask):
-                layout = Layout(path, key, in_stack=stack.kind != "shaped", bits=bits)
+            if not (is_extra or ifd.is_reduced or ifd.is_mask):
+                layout = TiffLayout(path, ifd, in_stack=stack.kind != "shaped", bits=bits)
                 found += _stack_pages(layout, stack, replace(metadata, series=series))
         if len(file.series) == 1 and _is_stored_by_rows(file.series[0]):
             row = found[0]
@@ -81,17 +82,17 @@ def _is_plain(file: Any) -> bool:
 def _plain_pages(path: Path, file: Any) -> list[Page]:
     """A page for each full-size directory, with the mask that GDAL may have put after it."""
     found: list[list[Any]] = []
-    for key in (entry.aspage() for entry in file.pages):
-        if not found or not (key.is_reduced or key.is_mask):
-            found.append([key, None])
-        elif key.is_mask and key.shaped[2:4] == found[-1][0].shaped[2:4]:
-            found[-1][1] = key
+    for ifd in (entry.aspage() for entry in file.pages):
+        if not found or not (ifd.is_reduced or ifd.is_mask):
+            found.append([ifd, None])
+        elif ifd.is_mask and ifd.shaped[2:4] == found[-1][0].shaped[2:4]:
+            found[-1][1] = ifd
     if len(found) > 1 and found[0][0].is_reduced:
         del found[0]
     metadata = microscopy.describe(file)[0][0]
     return [
-        Layout(path, key, file.is_imagej, mask=mask).page([directory_of(key)], metadata)
-        for key, mask in found
+        TiffLayout(path, ifd, file.is_imagej, mask=mask).page([directory_of(ifd)], metadata)
+        for ifd, mask in found
     ]
 
 
@@ -99,13 +100,13 @@ def _count(stack: Any) -> int:
     return int(stack.size // stack.keyframe.size)
 
 
-def _stack_pages(layout: Layout, stack: Any, metadata: Metadata) -> Iterator[Page]:
+def _stack_pages(layout: TiffLayout, stack: Any, metadata: Metadata) -> Iterator[Page]:
     """The pages of a microscope's stack. Directories along its channel axis are bands of one."""
-    key, count = stack.keyframe, _count(stack)
+    ifd, count = stack.keyframe, _count(stack)
     directories = [None if page is None else directory_of(page) for page in stack.pages]
     if len(directories) < count:  # ImageJ lists only the first plane of a large stack.
-        offsets, sizes = directory_of(key)
-        directories = [([at + i * key.nbytes for at in offsets], sizes) for i in range(count)]
+        offsets, sizes = directory_of(ifd)
+        directories = [([at + i * ifd.nbytes for at in offsets], sizes) for i in range(count)]
     outer = list(itertools.accumulate(stack.shape, operator.mul, initial=1)).index(count)
     numbers, axes = np.arange(count).reshape(stack.shape[:outer]), stack.axes[:outer]
     groups = np.moveaxis(numbers, axes.index("C"), -1) if "C" in axes else numbers[..., None]

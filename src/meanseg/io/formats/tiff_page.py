@@ -28,13 +28,9 @@ from meanseg.io.formats.frame import (
     upright_size,
     windowed_page,
 )
-from meanseg.io.formats.planes import Raster
+from meanseg.io.formats.planes import Directory, Planes, directory_of
 
-Directory = tuple[Sequence[int], Sequence[int]]
-"""The offsets and byte counts of one image file directory."""
-
-# Pixel scale, tie points, transformation, geo keys, GDAL's metadata and no-data, and RPCs.
-_GIS_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)
+_GIS_TAGS = (*gdal.GEO_TAGS, gdal.METADATA_TAG, gdal.NODATA_TAG)
 _MODELS: dict[int, Model] = {
     PHOTOMETRIC.MINISWHITE: "negative",
     PHOTOMETRIC.MINISBLACK: "grey",
@@ -50,18 +46,13 @@ _UNKNOWN_TO_GDAL = ("JPEGX", "2000", "APERIO", "PNG")
 _SMOOTH_STEP = 8
 
 
-def directory_of(page: Any) -> Directory:
-    """Where the tiles or strips of a tifffile page lie."""
-    return page.dataoffsets, page.databytecounts
-
-
 @dataclass
-class Layout:
+class TiffLayout:
     """How the pages are stored that share one directory's tags."""
 
     path: Path
-    key: Any
-    """The tifffile page that has the tags."""
+    ifd: Any
+    """The image file directory that has the tags, as a tifffile page."""
     in_stack: bool
     """Whether a microscope's software wrote it, whose colour maps are only for display."""
     bits: int | None = None
@@ -69,97 +60,93 @@ class Layout:
     """The tifffile page that says which pixels are valid."""
 
     def __post_init__(self) -> None:
-        key = self.key
-        if _has_lost_tags(key):
+        ifd = self.ifd
+        if _has_lost_tags(ifd):
             raise InputError(TRUNCATED)
-        if key.photometric not in _MODELS:
-            raise InputError(f"the TIFF colour model {_name(key.photometric)} is not supported")
-        if key.compression not in tifffile.TIFF.DECOMPRESSORS:
-            raise InputError(f"the TIFF compression {_name(key.compression)} is not supported")
-        self._mask = None if self.mask is None else Raster(self.mask, [directory_of(self.mask)])
+        if ifd.photometric not in _MODELS:
+            raise InputError(f"the TIFF colour model {_name(ifd.photometric)} is not supported")
+        if ifd.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise InputError(f"the TIFF compression {_name(ifd.compression)} is not supported")
+        self._mask = None if self.mask is None else Planes(self.mask, [directory_of(self.mask)])
         self._source = gdal.Dataset(
             self.path,
             "GTiff",
-            directory=key.offset if key.index else None,
-            stand_in=_without_pixels(key) if _codec_is(key, _UNKNOWN_TO_GDAL) else None,
+            directory=ifd.offset if ifd.index else None,
+            stand_in=_without_pixels(ifd) if _codec_is(ifd, _UNKNOWN_TO_GDAL) else None,
         )
 
     def page(self, directories: Sequence[Directory], metadata: Metadata) -> Page:
         """The page whose bands lie in these directories. It holds no open file."""
-        key, raster = self.key, Raster(self.key, directories)
-        by_gdal = _needs_gdal(key) and list(directories) == [directory_of(key)]
-        if not by_gdal and raster.end() > key.parent.filehandle.size:
+        ifd, planes = self.ifd, Planes(self.ifd, directories)
+        by_gdal = _needs_gdal(ifd) and list(directories) == [directory_of(ifd)]
+        if not by_gdal and planes.end() > ifd.parent.filehandle.size:
             raise InputError(TRUNCATED)
-        meaning = replace(self._meaning(raster), metadata=metadata)
-        decode = partial(self._decode, raster, meaning, by_gdal)
-        block = (1, 1) if raster.plain_rows else (raster.tile_height, raster.tile_width)
-        pixel_bytes = raster.pixel_bytes + (2 if meaning.model == "palette" else 0)
-        page = windowed_page(raster.width, raster.height, pixel_bytes, Blocks(block, decode))
+        empty = replace(self._empty_frame(planes), metadata=metadata)
+        decode = partial(self._decode, planes, empty, by_gdal)
+        block = (1, 1) if planes.plain_rows else (planes.tile_height, planes.tile_width)
+        pixel_bytes = planes.pixel_bytes + (2 if empty.model == "palette" else 0)
+        page = windowed_page(planes.width, planes.height, pixel_bytes, Blocks(block, decode))
         page.metadata = metadata
-        if 2 <= meaning.orientation <= 8 and decode(Window(0, 0, 0, 0), None).orientation != 1:
-            page.width, page.height = upright_size(page.width, page.height, meaning.orientation)
+        if 2 <= empty.orientation <= 8 and decode(Window(0, 0, 0, 0), None).orientation != 1:
+            page.width, page.height = upright_size(page.width, page.height, empty.orientation)
             page.blocks = "it is stored turned or mirrored"
         return page
 
     @cached_property
     def _description(self) -> gdal.Description | None:
-        is_for_gis = any(code in self.key.tags for code in _GIS_TAGS)
-        needed = is_for_gis or self._source.sidecars() or self._source.mask_file()
+        needed = any(code in self.ifd.tags for code in _GIS_TAGS) or self._source.has_sidecars()
         return gdal.describe(self._source) if needed else None
 
     def _decode(
-        self, raster: Raster, meaning: Frame, by_gdal: bool, window: Window, bands: Bands
+        self, planes: Planes, empty: Frame, by_gdal: bool, window: Window, bands: Bands
     ) -> Frame:
-        frame = self._description.apply(meaning, window) if self._description else replace(meaning)
+        frame = self._description.apply(empty, window) if self._description else replace(empty)
         # GDAL sees one directory of a stack's several.
-        frame.nodata = (frame.nodata * raster.channels)[: raster.channels]
-        frame.scaling = (frame.scaling * raster.channels)[: raster.channels]
+        frame.nodata = (frame.nodata * planes.channels)[: planes.channels]
+        frame.scaling = (frame.scaling * planes.channels)[: planes.channels]
         if by_gdal:
-            frame.samples = gdal.read(self._source, window, raster.channels, raster.dtype)
+            frame.samples = gdal.read(self._source, window, planes.channels, planes.dtype)
         else:
-            blank = np.array(next(iter(frame.nodata), 0) or 0).astype(raster.dtype)
-            with self.path.open("rb") as stream:
-                frame.samples = raster.read(stream, window, blank, _channels_for(frame, bands))
+            blank = np.array(next(iter(frame.nodata), 0) or 0).astype(planes.dtype)
+            frame.samples = planes.read(self.path, window, blank, _channels_for(frame, bands))
         if self._mask:
-            with self.path.open("rb") as stream:
-                frame.valid = self._mask.read(stream, window)[..., 0] != 0
-        bits = self.key.bitspersample
-        if frame.palette is None and raster.dtype == np.uint8 and bits != 8 and not frame.scaling:
+            frame.valid = self._mask.read(self.path, window)[..., 0] != 0
+        bits = self.ifd.bitspersample
+        if frame.palette is None and planes.dtype == np.uint8 and bits != 8 and not frame.scaling:
             levels = 2 ** np.array(bits) - 1
             frame.samples = _widen(frame.samples, levels)
             frame.nodata = tuple(v and round(v * 255 / levels.max()) for v in frame.nodata)
         return frame
 
-    def _meaning(self, raster: Raster) -> Frame:
-        """A frame with no pixels."""
-        key, model = self.key, self._model(raster)
-        extras = key.extrasamples
-        if not extras and model == "rgb" and key.samplesperpixel == 4:
+    def _empty_frame(self, planes: Planes) -> Frame:
+        ifd, model = self.ifd, self._model(planes)
+        extras = ifd.extrasamples
+        if not extras and model == "rgb" and ifd.samplesperpixel == 4:
             extras = (EXTRASAMPLE.UNASSALPHA,)  # OpenCV, for one, leaves the tag out.
-        first_extra = key.samplesperpixel - len(extras)
-        bits = min(self.bits or 16, key.bitspersample) if raster.dtype == np.uint16 else 16
+        first_extra = ifd.samplesperpixel - len(extras)
+        bits = min(self.bits or 16, ifd.bitspersample) if planes.dtype == np.uint16 else 16
         return Frame(
-            np.empty((0, 0, raster.channels), raster.dtype),
+            np.empty((0, 0, planes.channels), planes.dtype),
             model,
             white=2**bits - 1 if bits < 16 else None,
             alpha=next((first_extra + i for i, kind in enumerate(extras) if kind), None),
             alpha_in_doubt=EXTRASAMPLE.UNASSALPHA in extras,
             premultiplied=EXTRASAMPLE.ASSOCALPHA in extras,
-            palette=_palette(key.colormap) if model == "palette" else None,
-            profile=key.iccprofile,
-            orientation=int(key.tags.valueof("Orientation", 1)),
-            lossy=None if _codec_is(key, _CAN_BE_LOSSY) else False,
+            palette=_palette(ifd.colormap) if model == "palette" else None,
+            profile=ifd.iccprofile,
+            orientation=int(ifd.tags.valueof("Orientation", 1)),
+            lossy=None if _codec_is(ifd, _CAN_BE_LOSSY) else False,
         )
 
-    def _model(self, raster: Raster) -> Model:
-        key, model = self.key, _MODELS[self.key.photometric]
+    def _model(self, planes: Planes) -> Model:
+        ifd, model = self.ifd, _MODELS[self.ifd.photometric]
         colours = {"rgb": 3, "lab": 3, "cmyk": 4}.get(model, 1)
-        if key.samplesperpixel < colours or (model != "rgb" and raster.dtype.kind != "u"):
+        if ifd.samplesperpixel < colours or (model != "rgb" and planes.dtype.kind != "u"):
             return "grey"
-        has_channels = raster.channels > key.samplesperpixel
+        has_channels = planes.channels > ifd.samplesperpixel
         if model == "negative" and (self.in_stack or has_channels):
             return "grey"
-        if model == "palette" and (has_channels or (self.in_stack and _is_ramp(key.colormap))):
+        if model == "palette" and (has_channels or (self.in_stack and _is_ramp(ifd.colormap))):
             return "grey"
         return model
 
@@ -168,34 +155,34 @@ def _name(code: Any) -> str:
     return str(getattr(code, "name", code))
 
 
-def _codec_is(key: Any, names: Sequence[str]) -> bool:
-    return any(name in _name(key.compression) for name in names)
+def _codec_is(ifd: Any, names: Sequence[str]) -> bool:
+    return any(name in _name(ifd.compression) for name in names)
 
 
-def _without_pixels(key: Any) -> bytes:
+def _without_pixels(ifd: Any) -> bytes:
     """A TIFF of the page's size and type, with the tags that a GIS reads."""
     tifffile.imwrite(
         file := io.BytesIO(),
         iter([b""]),
-        shape=(key.imagelength, key.imagewidth, key.samplesperpixel),
-        dtype=key.dtype,
-        byteorder=key.parent.byteorder,
+        shape=(ifd.imagelength, ifd.imagewidth, ifd.samplesperpixel),
+        dtype=ifd.dtype,
+        byteorder=ifd.parent.byteorder,
         photometric="minisblack",
-        planarconfig="contig" if key.samplesperpixel > 1 else None,
-        rowsperstrip=key.imagelength,
+        planarconfig="contig" if ifd.samplesperpixel > 1 else None,
+        rowsperstrip=ifd.imagelength,
         compression="deflate",
-        extratags=[tag.astuple() for tag in key.tags if tag.code in _GIS_TAGS],
+        extratags=[tag.astuple() for tag in ifd.tags if tag.code in _GIS_TAGS],
     )
     return file.getvalue()
 
 
-def _needs_gdal(key: Any) -> bool:
+def _needs_gdal(ifd: Any) -> bool:
     """Whether tifffile would fail, or as with LERC lose the pixels that are marked as missing."""
-    if key.compression == COMPRESSION.JPEG:
-        return bool(key.shaped[0] > 1)
+    if ifd.compression == COMPRESSION.JPEG:
+        return bool(ifd.shaped[0] > 1)
     return bool(
-        key.compression in (COMPRESSION.LERC, COMPRESSION.OJPEG)
-        or (key.photometric == PHOTOMETRIC.YCBCR and "JP" not in _name(key.compression))
+        ifd.compression in (COMPRESSION.LERC, COMPRESSION.OJPEG)
+        or (ifd.photometric == PHOTOMETRIC.YCBCR and "JP" not in _name(ifd.compression))
     )
 
 
