@@ -41,7 +41,7 @@ class MaskRule:
             if frame.lossy is not False:
                 brightest = max(brightest, float(_brightness(frame).max()))
                 steps += _ripples_and_steps(frame)
-        return cls(by_index=by_index, threshold=brightest / 2 if _rings(*steps) else 0)
+        return cls(by_index=by_index, threshold=brightest / 2 if _has_ringing(*steps) else 0)
 
     def keeps(self, frame: Frame) -> NDArray[np.bool_]:
         """The upright H x W pixels of a mask, or of a part of it, that are kept."""
@@ -69,7 +69,7 @@ def labels_of(frame: Frame) -> tuple[NDArray[Any], Valid]:
     valid = _known(frame)
     samples = frame.samples
     labels: NDArray[Any]
-    if frame.lossy is not False and _rings(*_ripples_and_steps(frame)):
+    if frame.lossy is not False and _has_ringing(*_ripples_and_steps(frame)):
         labels = _two_classes(frame)
     elif frame.palette is not None:
         labels = samples[..., 0]
@@ -107,12 +107,11 @@ def _ripples_and_steps(frame: Frame) -> tuple[int, int]:
     brightness = _brightness(frame).astype(np.float32)
     change = np.abs(np.diff(brightness))
     slight = (change > 0) & (change < brightness.max() / 8)
-    return int(np.count_nonzero(slight[:, 1:] & (change[:, :-1] > 0))), int(
-        np.count_nonzero(change)
-    )
+    ripples = slight[:, 1:] & (change[:, :-1] > 0)
+    return int(np.count_nonzero(ripples)), int(np.count_nonzero(change))
 
 
-def _rings(ripples: int, steps: int) -> bool:
+def _has_ringing(ripples: int, steps: int) -> bool:
     return ripples > steps / 5
 
 
@@ -159,8 +158,6 @@ def _numbered_colours(frame: Frame) -> NDArray[np.int32]:
 def _ranks(values: NDArray[Any]) -> NDArray[np.int64]:
     """Each value's place among the distinct values."""
     if values.dtype.kind in "ui" and values.min() >= 0 and values.max() < 1 << 24:
-        ranks: NDArray[np.int64] = np.take(
-            np.cumsum(np.bincount(values.astype(np.intp, copy=False).ravel()) > 0) - 1, values
-        )
-        return ranks
+        occurs = np.bincount(values.astype(np.intp, copy=False).ravel()) > 0
+        return np.asarray(np.take(np.cumsum(occurs) - 1, values))
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)

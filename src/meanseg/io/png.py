@@ -24,8 +24,11 @@ def encode(pixels: NDArray[Any]) -> bytes:
 def with_palette(grey: bytes, colours: NDArray[np.uint8], *, transparent_zero: bool) -> bytes:
     """An 8-bit grey file whose values now index `colours`, with no need to compress it again."""
     fields = grey[_HEADER.start + 8 : _COLOUR_TYPE] + _PALETTE + bytes(3)
-    chunks = [b"IHDR" + fields, b"PLTE" + colours[:, :3].tobytes(), *[b"tRNS\0"] * transparent_zero]
-    framed = [
-        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
-    ]
-    return b"".join([grey[: _HEADER.start], *framed, grey[_HEADER.stop :]])
+    chunks = [_chunk(b"IHDR", fields), _chunk(b"PLTE", colours[:, :3].tobytes())]
+    if transparent_zero:
+        chunks.append(_chunk(b"tRNS", b"\0"))
+    return b"".join([grey[: _HEADER.start], *chunks, grey[_HEADER.stop :]])
+
+
+def _chunk(name: bytes, data: bytes) -> bytes:
+    return len(data).to_bytes(4) + name + data + zlib.crc32(name + data).to_bytes(4)

@@ -81,7 +81,7 @@ def _light(transfer: int | None) -> NDArray[np.uint16]:
         scene = np.where(x <= 0.5, x * x / 3, (np.exp((x - 0.559911) / 0.178833) + 0.284669) / 12)
         light = (scene / 0.264963) ** 1.2
     else:
-        light = np.where(x <= 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4)
+        light = _linear(x)
     return np.asarray(np.rint(light.clip(0, 1) * 65535), np.uint16)
 
 
@@ -189,7 +189,7 @@ def _probe(channels: int) -> Floats:
     return np.stack(np.meshgrid(*[levels] * channels), axis=-1).reshape(1, -1, channels)
 
 
-def _linear(shown: Floats) -> Floats:
+def _linear(shown: Any) -> Any:
     return np.where(shown <= 0.04045, shown / 12.92, (np.abs(shown + 0.055) / 1.055) ** 2.4)
 
 
@@ -216,11 +216,9 @@ def _kernel_tables(profile: bytes) -> tuple[NDArray[np.int32], NDArray[np.uint8]
     """The `shares` and `encode` of `raster.mix_light`, rounded as Little CMS rounds them."""
     light = _light_tables(profile, 255)
     # For bytes, Little CMS also compensates for a black that is not zero.
-    if (
-        light is None
-        or light[:, 0].any()
-        or not 0 < np.abs(light).max(axis=1).sum(axis=0).max() < 7
-    ):
+    if light is None or light[:, 0].any():
+        return None
+    if not 0 < np.abs(light).max(axis=1).sum(axis=0).max() < 7:  # The reach of `encode`.
         return None
     primaries = light[:, -1:].astype(np.float64)
     curves = (light * primaries).sum(axis=2) / np.maximum((primaries**2).sum(axis=2), 1e-12)
