@@ -18,7 +18,7 @@ _RUNS_AT_A_TIME = 20_000
 
 
 def write_geojson(
-    path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
+    path: Path, labels: Raster, segments: SegmentTable, georef: Georeference | None
 ) -> None:
     """Write a feature for each segment, with its fields both as in the record and as in the CSV.
 
@@ -27,7 +27,7 @@ def write_geojson(
     """
     with path.open("wb") as file:
         file.write(b'{"type":"FeatureCollection","features":[')
-        for index, (outlines, geometries) in enumerate(_traced(labels, segments, place)):
+        for index, (outlines, geometries) in enumerate(_traced(labels, segments, georef)):
             rows = segments.rows_of(outlines.labels)
             columns = segments.fields(rows) | segments.scalars(rows)
             feature = b',\n{"type":"Feature","id":%s,"properties":' + json_template(columns)
@@ -38,20 +38,17 @@ def write_geojson(
 
 
 def _traced(
-    labels: Raster, segments: SegmentTable, place: Georeference | None
+    labels: Raster, segments: SegmentTable, georef: Georeference | None
 ) -> Iterator[tuple[Outlines, list[bytes]]]:
     """Some outlines at a time, with the text of their geometries."""
-    projection = None
-    if place:
-        from meanseg.io.wgs84 import EDGE_PIXELS, Projection
-
-        projection = Projection.of(place)
-    step = EDGE_PIXELS if projection else 0
-    for outlines in trace(labels, segments, batch=_RUNS_AT_A_TIME, step=step):
-        if not projection:
+    if georef:
+        from meanseg.io import wgs84
+    if not (georef and wgs84.is_on_earth(georef)):
+        for outlines in trace(labels, segments, batch=_RUNS_AT_A_TIME):
             yield outlines, _geometries(outlines)
-            continue
-        in_degrees, cut = projection.in_degrees(outlines)
+        return
+    for outlines in trace(labels, segments, batch=_RUNS_AT_A_TIME, step=wgs84.EDGE_PIXELS):
+        in_degrees, cut = wgs84.in_degrees(outlines, georef)
         texts = _geometries(in_degrees.oriented())
         for index, polygon in cut.items():
             texts[index] = shapely.to_geojson(shapely.orient_polygons(polygon)).encode()

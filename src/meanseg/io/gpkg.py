@@ -29,28 +29,27 @@ _RUNS_AT_A_TIME = 1_000_000
 
 
 def write_gpkg(
-    path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
+    path: Path, labels: Raster, segments: SegmentTable, georef: Georeference | None
 ) -> None:
     """Write a MultiPolygon for each segment, in the image's own coordinates or else in pixels."""
     # pyogrio takes a path for a URL, and would write elsewhere if a name had a `!` or a `;`.
     with TemporaryDirectory() as folder:
         draft = Path(folder, "segments.gpkg")
         try:
-            _write_layer(draft, labels, segments, place)
+            _write_layer(draft, labels, segments, georef)
         except (DataLayerError, DataSourceError) as error:
             raise OutputError(f"cannot write the GeoPackage: {error}") from error
         shutil.move(draft, path)
 
 
 def _write_layer(
-    path: Path, labels: Raster, segments: SegmentTable, place: Georeference | None
+    path: Path, labels: Raster, segments: SegmentTable, georef: Georeference | None
 ) -> None:
-    matrix = affine_of(place) if place else None
-    crs = place.crs if place and matrix is not None else None
+    matrix = affine_of(georef) if georef else None
+    crs = georef.crs if georef and matrix is not None else None
     for index, outlines in enumerate(trace(labels, segments, batch=_RUNS_AT_A_TIME)):
-        placed = outlines if matrix is None else outlines.transformed(matrix)
         columns = segments.scalars(segments.rows_of(outlines.labels))
         fields = [c.astype(np.int64) if c.dtype.kind in "iu" else c for c in columns.values()]
-        geometries = shapely.to_wkb(placed.multipolygons())
+        geometries = shapely.to_wkb(outlines.transformed(matrix).multipolygons())
         with silence():  # pyogrio warns of a missing coordinate system.
             raw.write(path, geometries, fields, [*columns], crs=crs, append=index > 0, **_OPTIONS)

@@ -20,7 +20,7 @@ from meanseg.measure.table import SegmentTable
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Geometries = NDArray[np.object_]
-Runs = NDArray[np.int32]
+RunRows = NDArray[np.int32]
 """Rows of label, y, first x and last x + 1. A node, an outline's extra point, has no length."""
 
 RUNS_HELD = 4_000_000
@@ -45,8 +45,10 @@ class Outlines:
         offsets = self.ring_starts, self.part_starts, self.label_starts
         return np.asarray(shapely.from_ragged_array(kind, self.points, offsets))
 
-    def transformed(self, matrix: Floats) -> Outlines:
-        """The outlines under a 2 x 3 affine matrix, such as `affine_of` gives."""
+    def transformed(self, matrix: Floats | None) -> Outlines:
+        """The outlines under the 2 x 3 matrix that `affine_of` gives, if it gives one."""
+        if matrix is None:
+            return self
         x, y = self.points.T
         return replace(self, points=np.column_stack([a * x + b * y + c for a, b, c in matrix]))
 
@@ -77,11 +79,13 @@ def trace(
             yield _outlines(runs[slice(*run_span)], nodes[slice(*node_span)])
 
 
-def _complete_segments(labels: Raster, segments: SegmentTable, step: int) -> Iterator[list[Runs]]:
+def _complete_segments(
+    labels: Raster, segments: SegmentTable, step: int
+) -> Iterator[list[RunRows]]:
     """The runs and the nodes of segments whose last row has been passed, sorted by label."""
     pixels = np.zeros(segments.last_label + 1, np.int64)
     pixels[segments.labels] = segments.pixels
-    held: list[tuple[Runs, ...]] = []
+    held: list[tuple[RunRows, ...]] = []
     limit = RUNS_HELD
     for top, strip in _strips(labels):
         held.append(kernels.runs_and_nodes(strip, top, step))
@@ -113,14 +117,14 @@ def _strips(labels: Raster) -> Iterator[tuple[int, NDArray[np.uint32]]]:
         yield top, strip
 
 
-def _by_label(runs: Runs, is_wanted: NDArray[np.bool_]) -> Runs:
+def _by_label(runs: RunRows, is_wanted: NDArray[np.bool_]) -> RunRows:
     """The runs of some labels, in a stable order. Packed keys sort faster than `argsort`."""
     rows = np.flatnonzero(is_wanted[runs[:, 0]])
     keys: Indices = np.sort(runs[rows, 0].astype(np.int64) << 32 | rows)
     return runs.take(keys & 0xFFFFFFFF, axis=0)
 
 
-def _outlines(runs: Runs, nodes: Runs) -> Outlines:
+def _outlines(runs: RunRows, nodes: RunRows) -> Outlines:
     roots = components(kernels.links(runs), len(runs))
     order = np.argsort(roots, kind="stable")
     points, ends, owners = kernels.rings(runs, nodes, kernels.successors(runs, roots), order)

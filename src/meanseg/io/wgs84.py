@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 import shapely.affinity
-from rasterio.crs import CRS
 from rasterio.warp import transform
 
 from meanseg.errors import InputError
 from meanseg.image import Georeference
 from meanseg.io.outlines import Floats, Outlines
-from meanseg.measure.ground import affine_of
+from meanseg.measure.ground import affine_of, crs_of
 
 DEGREE_DECIMALS = 9
 """A tenth of a millimetre on the ground, which keeps a drone's pixels apart."""
@@ -24,29 +23,22 @@ _MOST_HALVINGS = 16
 _WGS84 = "EPSG:4326"
 
 
-class Projection(NamedTuple):
-    """The way from an image's pixels to WGS 84."""
+def is_on_earth(georef: Georeference) -> bool:
+    """Whether the georeference leads from pixels to longitudes and latitudes."""
+    crs = crs_of(georef)
+    return affine_of(georef) is not None and bool(crs.is_projected or crs.is_geographic)
 
-    matrix: Floats
-    crs: Any
 
-    @classmethod
-    def of(cls, place: Georeference) -> Projection | None:
-        """None if the georeference does not place the image on Earth."""
-        crs, matrix = CRS.from_wkt(place.crs) if place.crs else CRS(), affine_of(place)
-        is_on_earth = crs.is_projected or crs.is_geographic
-        return cls(matrix, crs) if matrix is not None and is_on_earth else None
-
-    def in_degrees(self, outlines: Outlines) -> tuple[Outlines, dict[int, Any]]:
-        """The outlines in WGS 84; and by index, Shapely polygons to replace those that are cut."""
-        mapped, crs = outlines.transformed(self.matrix), self.crs
-        if crs.is_geographic:
-            traced, pole = replace(mapped, points=_shifted(mapped.points, crs)), 90.0
-        else:
-            traced = _projected(mapped, crs)
-            pole = np.copysign(90, traced.points[:, 1].mean())
-        traced.points.round(DEGREE_DECIMALS, out=traced.points)
-        return traced, _cut(traced, pole, wrapped=not crs.is_geographic)
+def in_degrees(outlines: Outlines, georef: Georeference) -> tuple[Outlines, dict[int, Any]]:
+    """The outlines in WGS 84; and by index, Shapely polygons to replace those that are cut."""
+    mapped, crs = outlines.transformed(affine_of(georef)), crs_of(georef)
+    if crs.is_geographic:
+        traced, pole = replace(mapped, points=_shifted(mapped.points, crs)), 90.0
+    else:
+        traced = _projected(mapped, crs)
+        pole = np.copysign(90, traced.points[:, 1].mean())
+    traced.points.round(DEGREE_DECIMALS, out=traced.points)
+    return traced, _cut(traced, pole, wrapped=not crs.is_geographic)
 
 
 def _to_wgs84(points: Floats, crs: Any) -> Floats:

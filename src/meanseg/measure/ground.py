@@ -13,12 +13,17 @@ from meanseg.errors import InputError
 from meanseg.image import Calibration, Georeference, Window
 
 
-def affine_of(place: Georeference) -> NDArray[np.float64] | None:
+def crs_of(georef: Georeference) -> Any:
+    """rasterio's `CRS`, which is empty if the image has none."""
+    return CRS.from_wkt(georef.crs) if georef.crs else CRS()
+
+
+def affine_of(georef: Georeference) -> NDArray[np.float64] | None:
     """The 2 x 3 matrix from column, row and 1 to x and y. Control points are fitted by one."""
-    if not place.control_points:
-        return None if place.transform is None else np.reshape(place.transform, (2, 3))
-    rows, columns, x, y, _ = np.array(place.control_points).T
-    if place.crs and CRS.from_wkt(place.crs).is_geographic:
+    if not georef.control_points:
+        return None if georef.transform is None else np.reshape(georef.transform, (2, 3))
+    rows, columns, x, y, _ = np.array(georef.control_points).T
+    if crs_of(georef).is_geographic:
         x = _unwrapped(x, columns, rows)
     pixels = np.column_stack([columns, rows, np.ones_like(rows)])
     matrix, _, rank, _ = np.linalg.lstsq(pixels, np.column_stack([x, y]), rcond=1e-9)
@@ -39,40 +44,40 @@ def _unwrapped(longitudes: NDArray[Any], *pixels: NDArray[Any]) -> NDArray[Any]:
     return onward if is_narrow and misfit(onward) < misfit(longitudes) + 1 else longitudes
 
 
-def calibration_of(place: Georeference, shape: tuple[int, int]) -> Calibration | None:
+def calibration_of(georef: Georeference, shape: tuple[int, int]) -> Calibration | None:
     """The size in metres of the middle pixel of a map."""
     try:
-        width, height = pixel_sizes(place, np.array(shape[0] / 2), np.array(shape[1] / 2)).tolist()
+        width, height = pixel_sizes(georef, np.array(shape[0] / 2), np.array(shape[1] / 2)).tolist()
     except InputError:
         return None
     is_real = 0 < width * height < math.inf
     return Calibration(width, height, "m", follows_map=True) if is_real else None
 
 
-def pixel_sizes(place: Georeference, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
+def pixel_sizes(georef: Georeference, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
     """The widths and the heights in metres of the pixels at some places."""
-    return np.asarray(np.hypot(*_ground_steps(place, rows, columns)))
+    return np.asarray(np.hypot(*_ground_steps(georef, rows, columns)))
 
 
-def pixel_areas(place: Georeference, window: Window) -> NDArray[np.float64]:
+def pixel_areas(georef: Georeference, window: Window) -> NDArray[np.float64]:
     """The area in m² of each pixel of a calibrated map, in an array that broadcasts to H x W."""
     rows, columns = (axis + 0.5 for axis in np.ogrid[window.slices])
-    (a, b), (d, e) = _ground_steps(place, rows, columns)
+    (a, b), (d, e) = _ground_steps(georef, rows, columns)
     return np.atleast_2d(np.abs(a * e - b * d))
 
 
 def _ground_steps(
-    place: Georeference, rows: NDArray[Any], columns: NDArray[Any]
+    georef: Georeference, rows: NDArray[Any], columns: NDArray[Any]
 ) -> NDArray[np.float64]:
     """Metres along x and y (first axis) for a step of one column and one row (second axis).
 
     A projected map is measured in its own units, as a GIS does. Longitude-latitude and Mercator
     grids, whose scale changes greatly from row to row, are measured on the WGS 84 ellipsoid.
     """
-    matrix = affine_of(place)
-    if matrix is None or not place.crs:
+    matrix = affine_of(georef)
+    if matrix is None or not georef.crs:
         raise InputError("the picture has no coordinate system")
-    crs = CRS.from_wkt(place.crs)
+    crs = crs_of(georef)
     (a, b, _), (d, e, f) = matrix
     y = e * rows + f + (d * columns if d else 0)
     unit = crs.units_factor[1]

@@ -30,18 +30,18 @@ _KERNEL_TYPES = (np.uint8, np.uint16, np.float32)
 
 def areas(segments: SegmentTable, labels: Raster, image: Image, executor: Executor) -> Floats:
     """Each segment's area in the real units of a calibrated image."""
-    size, place = image.metadata.calibration, image.metadata.georeference
+    size, georef = image.metadata.calibration, image.metadata.georeference
     assert size
-    if not (size.follows_map and place):
+    if not (size.follows_map and georef):
         return segments.pixels * float(size.width * size.height)
     from meanseg.measure.ground import pixel_areas
 
-    if (uniform := pixel_areas(place, Window(0, 0, 2, 2))).size == 1:
+    if (uniform := pixel_areas(georef, Window(0, 0, 2, 2))).size == 1:
         return segments.pixels * float(uniform.item())
 
     def sum_areas(window: Window) -> Iterator[TileSums]:
         block = labels[window.slices]
-        sizes = np.broadcast_to(pixel_areas(place, window), block.shape)
+        sizes = np.broadcast_to(pixel_areas(georef, window), block.shape)
         for tile, part in _tiles(window):
             numbers, present = kernels.renumber(block[part.slices])
             yield tile, present, np.bincount(numbers.ravel(), sizes[part.slices].ravel())[:, None]
@@ -112,7 +112,7 @@ def _add_tiles(
 def _tiles(window: Window) -> Iterator[tuple[Window, Window]]:
     """The place of each tile of a block: in the image, and in the block."""
     for part in windows_of((window.height, window.width), (TILE, TILE)):
-        yield part._replace(top=window.top + part.top, left=window.left + part.left), part
+        yield part.placed(window), part
 
 
 def _with_halo(labels: Raster, window: Window, shape: tuple[int, int]) -> NDArray[Any]:
@@ -149,11 +149,11 @@ def _border_steps() -> Floats:
 
 def _pixel_sizes(image: Image, centroids: Floats) -> tuple[Any, Any]:
     """The width and height of a pixel: on a map, at each centroid."""
-    size, place = image.metadata.calibration, image.metadata.georeference
-    if size and size.follows_map and place:
+    size, georef = image.metadata.calibration, image.metadata.georeference
+    if size and size.follows_map and georef:
         from meanseg.measure.ground import pixel_sizes
 
-        width, height = pixel_sizes(place, centroids[:, 1] + 0.5, centroids[:, 0] + 0.5)
+        width, height = pixel_sizes(georef, centroids[:, 1] + 0.5, centroids[:, 0] + 0.5)
         return width, height
     return (size.width, size.height) if size else (1.0, 1.0)
 

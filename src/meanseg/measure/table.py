@@ -104,8 +104,8 @@ class SegmentTable(Sequence[Segment]):
         means: NDArray[np.float64],
     ) -> SegmentTable:
         """The columns that all segments have."""
-        shares = pixels / pixels.sum()
-        return cls(dict(zip(COLUMNS, (labels, pixels, shares, colours, means))))  # noqa: B905
+        sizes = {"pixels": pixels, "share": pixels / pixels.sum()}
+        return cls({"label": labels, **sizes, "color": colours, "mean": means})
 
     @classmethod
     def ranked(

@@ -141,14 +141,14 @@ def describe(source: Dataset) -> Description:
         has_mask = flags == ["nodata"] and dataset.nodata is None
         has_mask |= flags == ["per_dataset"] and source.driver != "GTiff"  # That is read with it.
     with source.open(source.sidecars()) as dataset:
-        shape, place = dataset.shape, georeference_of(dataset)
+        shape, georef = dataset.shape, georeference_of(dataset)
         colour = dataset.tags().get("NODATA_VALUES", "").split()
         is_colour = len(colour) == dataset.count
         nodata = tuple(map(float, colour)) if is_colour else dataset.nodatavals
         scaling = tuple(zip(dataset.scales, dataset.offsets, strict=True))
         metadata = {
-            "georeference": place,
-            "calibration": place and calibration_of(place, shape),
+            "georeference": georef,
+            "calibration": georef and calibration_of(georef, shape),
             "band_names": dataset.descriptions if any(dataset.descriptions) else None,
         }
     fields = {
