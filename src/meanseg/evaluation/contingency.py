@@ -24,8 +24,11 @@ class Numbered(NamedTuple):
     bound: int
 
     @classmethod
-    def of(cls, labels: NDArray[Any]) -> Numbered:
-        """Number flat integer labels, keeping their order."""
+    def of(cls, labels: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> Numbered:
+        """Number the valid integer labels, flat, keeping their order."""
+        labels = labels.ravel() if valid is None else labels[valid]
+        if not labels.size:
+            raise InputError("no pixel can be scored: all are void or masked")
         top = int(labels.max())
         if labels.min() >= 0 and top < max(len(labels), _SMALL_TABLE):
             return cls(np.ascontiguousarray(labels, np.int32), top + 1)
@@ -57,14 +60,7 @@ class Contingency:
     column_numbers: Counts
 
     @classmethod
-    def of(
-        cls, first: NDArray[Any], second: NDArray[Any], valid: NDArray[np.bool_] | None = None
-    ) -> Contingency:
-        """From two integer labellings of one shape, counting only where `valid`."""
-        return cls.of_numbered(Numbered.of(taken(first, valid)), Numbered.of(taken(second, valid)))
-
-    @classmethod
-    def of_numbered(cls, first: Numbered, second: Numbered) -> Contingency:
+    def of(cls, first: Numbered, second: Numbered) -> Contingency:
         """Memory follows the pixels, however many classes there are."""
         if first.bound * second.bound <= max(len(first.numbers), _SMALL_TABLE):
             table = kernels.overlaps(first.numbers, second.numbers, first.bound, second.bound)
@@ -85,14 +81,6 @@ class Contingency:
     def agrees(self) -> bool:
         """Whether the two labellings are the same partition."""
         return len(self.counts) == len(self.row_sizes) == len(self.column_sizes)
-
-
-def taken(values: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[Any]:
-    """The valid labels, flat."""
-    flat = values.ravel() if valid is None else values[valid]
-    if not flat.size:
-        raise InputError("no pixel can be scored: all are void or masked")
-    return flat
 
 
 def _margin(numbers: Counts, counts: Counts) -> tuple[Counts, Counts, Counts]:

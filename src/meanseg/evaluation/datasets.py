@@ -51,8 +51,8 @@ class Sample:
 
     name: str
     layout: Layout
-    place: int
-    """Its index in its data set."""
+    index: int
+    """In its data set."""
     images: tuple[Path, ...]
     truths: tuple[Path, ...]
 
@@ -78,7 +78,7 @@ def find_samples(folders: Sequence[Path], split: str | None = None) -> list[Samp
 
 def choose(samples: Sequence[Sample], limit: int | None, seed: int | None) -> list[Sample]:
     """At most `limit` samples: the first of each data set in turn, or with a `seed` any."""
-    indices = sorted(range(len(samples)), key=lambda index: samples[index].place)
+    indices = sorted(range(len(samples)), key=lambda i: samples[i].index)
     if seed is not None:
         random.Random(seed).shuffle(indices)
     return [samples[index] for index in sorted(indices[:limit])]
@@ -115,23 +115,18 @@ class _DataSet:
         keys = {key for key in (*images, *truths) if "/." not in f"/{key}"}
         if self.layout.lists and splits:
             # Most of VOC's pictures have no mask: the lists say which should have one.
-            keys = self._listed(self.root / self.layout.lists, [split] if split else splits)
+            chosen = [split] if split else splits
+            lists = [self.root / self.layout.lists / f"{name}.txt" for name in chosen]
+            keys = {key for path in lists for key in path.read_text("utf-8-sig", "replace").split()}
         elif split is not None and splits:
             keys = {key for key in keys if key.startswith(f"{split}/")}
         if not keys:
             raise UsageError(f"{self.root / self.layout.images} holds no pictures")
-        return [
-            self._sample(key, i, images[key], truths[key]) for i, key in enumerate(sorted(keys))
-        ]
-
-    @staticmethod
-    def _listed(folder: Path, splits: Sequence[str]) -> set[str]:
-        texts = ((folder / f"{name}.txt").read_text("utf-8-sig", "replace") for name in splits)
-        return {key for text in texts for key in text.split()}
-
-    def _sample(self, key: str, place: int, images: list[Path], truths: list[Path]) -> Sample:
-        name = (images or truths or [self.root / self.layout.images / key])[0]
-        return Sample(str(name), self.layout, place, tuple(images), tuple(truths))
+        samples = []
+        for index, key in enumerate(sorted(keys)):
+            name = str((images[key] or truths[key] or [self.root / self.layout.images / key])[0])
+            samples.append(Sample(name, self.layout, index, tuple(images[key]), tuple(truths[key])))
+        return samples
 
 
 def _only(paths: Sequence[Path], what: str, folder: str) -> Path:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from meanseg.evaluation.contingency import Contingency, Numbered, taken
+from meanseg.evaluation.contingency import Contingency, Numbered
 
 
 class Rates(NamedTuple):
@@ -26,8 +26,8 @@ class Rates(NamedTuple):
 def mislabelling(reference: NDArray[Any], labels: NDArray[Any]) -> tuple[Rates, NDArray[np.bool_]]:
     """The rates, and which pixels are mislabelled. Those of reference label 0 take no part."""
     valid = reference != 0
-    truth, found = Numbered.of(taken(reference, valid)), Numbered.of(taken(labels, valid))
-    table = Contingency.of_numbered(truth, found)
+    truth, found = Numbered.of(reference, valid), Numbered.of(labels, valid)
+    table = Contingency.of(truth, found)
     matched = _match(table)[table.rows] == table.columns
     right = np.bincount(table.rows, table.counts * matched)
     rates = 100 * (table.row_sizes - right) / table.row_sizes

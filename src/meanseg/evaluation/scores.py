@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.evaluation.contingency import Contingency, Counts, Numbered, taken
+from meanseg.evaluation.contingency import Contingency, Counts, Numbered
 from meanseg.evaluation.truth import Truth, read_truths
 from meanseg.image import ArrayImage, read_whole
 from meanseg.io.normalise import both
@@ -71,9 +71,9 @@ def score_file(result: Result, truth_path: StrPath) -> dict[str, float]:
 
 def _score_pair(labels: NDArray[Any], picture: ArrayImage, truth: Truth) -> Scores:
     valid = both(picture.valid, truth.valid)
-    found, true = Numbered.of(taken(labels, valid)), Numbered.of(taken(truth.labels, valid))
+    found, true = Numbered.of(labels, valid), Numbered.of(truth.labels, valid)
     samples = Samples.of(replace(picture, valid=valid))
-    table = Contingency.of_numbered(found, true)
+    table = Contingency.of(found, true)
     ari, fmi, pri = _pair_scores(table)
     ami, vi = _information_scores(table)
     mae = _colour_error(table, found, true, samples.values) * SampleInfo.of(samples).unit
@@ -104,10 +104,8 @@ def _information_scores(table: Contingency) -> tuple[float, float]:
     """AMI, and VI in bits."""
     if table.agrees:
         return 1.0, 0.0
-    separate, joint = (
-        _entropy(table.row_sizes) + _entropy(table.column_sizes),
-        _entropy(table.counts),
-    )
+    separate = _entropy(table.row_sizes) + _entropy(table.column_sizes)
+    joint = _entropy(table.counts)
     vi = (2 * joint - separate) / math.log(2)
     if 1 in (len(table.row_sizes), len(table.column_sizes)):
         return 0.0, vi

@@ -62,7 +62,7 @@ def _figure(end: str, row: MethodResult, index: int, sample: Loadable, executor:
 
 def _render(segments: Truth, colours: NDArray[np.float64]) -> NDArray[Any]:
     """Each segment in its mean colour, with dark borders; void is pale grey."""
-    labels, numbered = segments.labels, Numbered.of(segments.labels.ravel())
+    labels, numbered = segments.labels, Numbered.of(segments.labels)
     sizes = np.bincount(numbered.numbers, minlength=numbered.bound).clip(1)
     means = numbered.sums(colours.reshape(-1, 3)) / sizes[:, None]
     render: NDArray[np.float64] = means[numbered.numbers].reshape(colours.shape)

@@ -12,7 +12,7 @@ import numpy as np
 from meanseg.clustering.ball_method import BallMethod
 from meanseg.clustering.base import Points
 from meanseg.evaluation.bench.tables import Cell, TextTable, rounded
-from meanseg.evaluation.contingency import Contingency, Counts
+from meanseg.evaluation.contingency import Contingency, Counts, Numbered
 from meanseg.methods import create_method
 from meanseg.parallel import Executor, Progress
 from meanseg.points import cluster
@@ -101,7 +101,8 @@ def _time_modes(algo: str, points: Points, truth: Counts) -> tuple[float, ...]:
     start = perf_counter()
     found = method.find_modes(points, weights, Executor())
     seconds = perf_counter() - start
-    return len(found.modes), found.iterations, seconds, Contingency.of(found.classes, truth).agrees
+    table = Contingency.of(Numbered.of(found.classes), Numbered.of(truth))
+    return len(found.modes), found.iterations, seconds, table.agrees
 
 
 def steps_table(results: Sequence[PointsResult]) -> TextTable:

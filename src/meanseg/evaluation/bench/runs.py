@@ -16,7 +16,6 @@ from meanseg.evaluation.bench.baselines import BASELINES
 from meanseg.evaluation.bench.methods import MethodSpec
 from meanseg.evaluation.bench.resize import nearest, smooth
 from meanseg.evaluation.bench.scenes import Scene
-from meanseg.evaluation.contingency import taken
 from meanseg.evaluation.datasets import Case
 from meanseg.evaluation.scores import Scores, score
 from meanseg.evaluation.timing import Run, timed
@@ -61,7 +60,8 @@ def scored_runs(
             labels, seconds, iterations = runner.run(spec)
         except InputError as error:
             raise InputError(f"{spec.label}: {error}") from error
-        segments, scores = len(np.unique(taken(labels, valid))), score(labels, *case)
+        scores = score(labels, *case)
+        segments = len(np.unique(labels if valid is None else labels[valid]))
         yield ScoredRun(spec.label, seconds, iterations, segments, scores)
 
 

@@ -35,9 +35,8 @@ class TextTable(NamedTuple):
 
 def rounded(value: float) -> str:
     """Three significant digits, or a whole number."""
-    return (
-        f"{value:.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
-    )
+    decimals = 0 if value >= 99.95 else 1 if value >= 9.995 else 2
+    return f"{value:.{decimals}f}"
 
 
 def results_table(results: Results, title: str) -> TextTable:
