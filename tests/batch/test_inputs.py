@@ -110,3 +110,11 @@ def test_an_empty_argument_is_not_the_working_directory(save):
     save("a.png")
     done = subprocess.run([MEANSEG, "segment", ""], capture_output=True, check=False)
     assert (done.returncode, files_in(".")) == (2, ["a.png"])
+
+
+def test_a_change_of_folder_between_batches_loses_no_input(save, monkeypatch):
+    save("a.png"), save("other/a.png")
+    first = Path("a.png").absolute()
+    assert sources("a.png") == ["a.png"]
+    monkeypatch.chdir("other")
+    assert sources("a.png", first) == ["a.png", str(first)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePath
 
 from meanseg.batch.manifest import is_result
@@ -41,9 +42,9 @@ class Input:
         """
         if self.problem:
             raise InputError(self.problem)
-        return (
-            replace(reading, mask=self.companion(reading.mask, "mask")) if reading.mask else reading
-        )
+        if not reading.mask:
+            return reading
+        return replace(reading, mask=self.companion(reading.mask, "mask"))
 
     def companion(self, given: Path, what: str) -> Path:
         """`given` if it is a file, else this input's counterpart in the folder `given`."""
@@ -72,7 +73,8 @@ def find_inputs(
     `pass_over` is told of each other file in a folder.
     """
     _by_stem.cache_clear()
-    inputs: dict[str, Input] = {}
+    real_folder = cache(os.path.realpath)
+    inputs: dict[tuple[str, str], Input] = {}
     for path in _with_stdin(paths):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on names that are too long.
             nothing = [Input(path, PurePath(), "the folder holds no picture")]
@@ -80,7 +82,7 @@ def find_inputs(
         else:
             found = [Input(path, PurePath(path.name))]
         for item in found:
-            inputs.setdefault(os.path.join(_real(item.path.parent), item.path.name), item)  # noqa: PTH118
+            inputs.setdefault((real_folder(item.path.parent), item.path.name), item)
     if not inputs:
         raise InputError("stdin named no path")
     return _told_apart(list(inputs.values()))
@@ -110,17 +112,12 @@ def check_exists(option: str, path: Path | None) -> None:
         raise UsageError(f"`{option}`: there is no file or folder {path}")
 
 
-_real = lru_cache(maxsize=64)(os.path.realpath)
-
-
 def _with_stdin(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if str(path) != "-":
             yield path
             continue
-        listing = (sys.stdin.buffer.read() if sys.stdin else b"").removeprefix(
-            "\N{BYTE ORDER MARK}".encode()
-        )
+        listing = sys.stdin.buffer.read().removeprefix(BOM_UTF8) if sys.stdin else b""
         lines = listing.split(b"\0") if b"\0" in listing else listing.splitlines()
         yield from (Path(os.fsdecode(line)) for line in lines if line.strip())
 
