@@ -13,7 +13,7 @@ from meanseg.errors import InputError
 from meanseg.evaluation.bench.tables import Cell, TextTable
 from meanseg.evaluation.datasets import choose, find_samples
 from meanseg.evaluation.selection import GOAL, MAX_CLICKS, Scores, score_case
-from meanseg.io.table import write_csv
+from meanseg.io.csv_file import write_csv
 
 _HEADER = ("source", *Scores._fields)
 _HEADINGS = ("Data set", "Images", "Unaided IoU", "Box IoU", "Clicks", "Clicks after box")
