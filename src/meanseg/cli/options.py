@@ -4,10 +4,12 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, redirect_stdout
+from copy import copy
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -92,7 +94,7 @@ METHOD = group(
     seed=(int, "N", "pams: start at random pixels, not the most frequent colours."),
     spatial=(float, "PIXELS", "joint: window radius in the picture."),
     detail=(float, "0..1", "regions: from coarse to fine. Default: 0.5."),
-    k=(int, "N", "The N best classes; with regions, N regions."),
+    k=(int, "N", "The N best colour classes; with --algo regions, N regions."),
     min_share=(_number_or_auto, "0..1", "Dissolve smaller classes; auto: strays and blends."),
     components=(int, "N", "Cluster N principal components. Default: 3 or 4 of many bands."),
     connected=(bool, None, "Split classes into 4-connected regions."),
@@ -125,7 +127,7 @@ Algo = Annotated[
     typer.Option(
         "--algo",
         metavar="NAME",
-        help=f"One of {', '.join(METHODS)}.",
+        help=f"alpha finds colour classes, and regions finds objects. All: {', '.join(METHODS)}.",
         autocompletion=choices(METHODS),
         rich_help_panel="Method",
     ),
@@ -145,10 +147,11 @@ def only(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: options[name] for name in names}
 
 
-def command(**groups: dict[str, Any]) -> Callable[[Command], Command]:
+def command(first: Sequence[str] = (), **groups: dict[str, Any]) -> Callable[[Command], Command]:
     """Turn each named parameter of a command into a group of options, and errors into messages.
 
-    The parameter receives a dictionary of the options that were given.
+    The parameter receives a dictionary of the options that were given. The help opens with the
+    `first` ones.
     """
 
     def decorate(function: Command) -> Command:
@@ -169,15 +172,30 @@ def command(**groups: dict[str, Any]) -> Callable[[Command], Command]:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 raise typer.Exit(_BROKEN_PIPE) from None
 
-        keyword = inspect.Parameter.KEYWORD_ONLY
+        keyword = Parameter.KEYWORD_ONLY
         own = inspect.signature(function, eval_str=True).parameters.values()
         parameters = [p.replace(kind=keyword) for p in own if p.name not in groups] + [
-            inspect.Parameter(name, keyword, default=None, annotation=annotation)
+            Parameter(name, keyword, default=None, annotation=annotation)
             for options in groups.values()
             for name, annotation in options.items()
         ]
+        if first:
+            parameters = _reordered(parameters, first)
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
     return decorate
+
+
+def _reordered(parameters: list[Parameter], first: Sequence[str]) -> list[Parameter]:
+    """The `first` options in the help's opening panel, and no others there."""
+    named = {parameter.name: parameter for parameter in parameters}
+
+    def placed(parameter: Parameter) -> Parameter:
+        kind, info = get_args(parameter.annotation)
+        info = copy(info)
+        info.rich_help_panel = None if parameter.name in first else info.rich_help_panel or "Batch"
+        return parameter.replace(annotation=Annotated[kind, info])
+
+    return [placed(named[name]) for name in dict.fromkeys([*first, *named])]

@@ -11,6 +11,7 @@ from meanseg.io.options import SAVE_KINDS
 from meanseg.parallel import Executor
 
 EXAMPLES = options.examples(
+    "meanseg segment photo.jpg --k 5",
     "meanseg segment photo.jpg --algo alpha --h 6 --r 5",
     "meanseg segment photo.jpg --algo regions --save labels,overlay",
     "meanseg segment photo.jpg --box 120,40,480,390 --save cutout",
@@ -37,10 +38,11 @@ MEASURING = options.group(
     "Measuring",
     measure=(bool, None, "Add std by band, perimeter, and the ellipse's axes and orientation."),
     pixel_size=(str, "SIZE", "For real areas, if the file lacks it: 30m, 0.325um or 0.5x0.5x2um."),
+    volume=(bool, None, "Take a stack as one picture in three dimensions."),
 )
 BATCH = options.group(
     "Batch",
-    csv=(Path, "FILE", "Write a row for each segment of the batch."),
+    csv=(Path, "FILE", "Write a table with a row for each segment of all inputs."),
     truth=(
         Path,
         "PATH",
@@ -50,13 +52,15 @@ BATCH = options.group(
     force=(bool, None, "Replace other sources' results, and files that are not results."),
     shared=(bool, None, "Find one set of classes for all inputs, and save palette.json."),
     palette=(Path, "FILE|COLOURS", "Label by a saved palette, or by '#000000,#e07010,...'."),
-    volume=(bool, None, "Take a stack as one picture in three dimensions."),
     stream=(bool, None, "Stream TIFFs of any size; large ones are streamed anyway."),
     scheduler=(str, "ADDRESS", "Work on a Dask cluster that shares the storage."),
 )
+_MOST_USED = ("inputs", "k", "algo", "subject", "shared", "output", "save", "csv")
 
 
-@options.command(method=options.METHOD, reading=options.READING, batch=BATCH | MEASURING)
+@options.command(
+    _MOST_USED, method=options.METHOD, reading=options.READING, batch=BATCH | MEASURING
+)
 def segment(
     inputs: options.Inputs,
     *,

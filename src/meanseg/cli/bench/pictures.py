@@ -83,7 +83,10 @@ def run_pictures(
     samples, inputs = selection.find()
     output.check(CSV_HEADER, inputs)
     if not selection.folders:
-        console.complain("no data set was given, so these are generated scenes of known truth")
+        console.complain(
+            "no data set was given, so these are generated scenes of known truth. Their flat "
+            "colours favour the colour methods; on photos, regions does best"
+        )
     executor = Executor.of(jobs)
     by_image, failures = _score(samples, methods, executor)
     scored = [sample for sample in samples if sample.name not in failures]
