@@ -107,6 +107,19 @@ def test_a_small_specimen_on_white_is_not_taken_for_outliers(dtype, size):
     assert same_partition(meanseg.segment(image.astype(dtype)).labels, truth)
 
 
+@pytest.mark.parametrize("ground", [0, 200])
+@pytest.mark.parametrize("brightness", [300, 3000])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_sparse_objects_on_noise_are_not_taken_for_outliers(ground, brightness, channels):
+    distance = np.hypot(*(np.indices((400, 400)) % 200 - 100))
+    clean = ground + brightness * np.clip((6 - distance[..., None]) / 3, 0, 1)
+    image = np.random.default_rng(0).normal(clean, 14, (400, 400, channels)).clip(0).astype("u2")
+    for options in ({}, {"k": 2}):
+        labels = meanseg.segment(image, **options).labels
+        assert (labels[distance <= 3] > 1).all()
+        assert (labels[distance >= 6] == 1).mean() > 0.999
+
+
 @pytest.mark.parametrize("options", [{}, {"k": 6}, {"algo": "pams"}])
 def test_a_logo_has_its_inks_and_no_halos(options, logo):
     result = meanseg.segment(logo, **options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -25,6 +25,9 @@ OUTLIERS = 0.006
 """The bulk is the shortest interval that holds all but this share of an axis. Outliers lie over
 half its width beyond it."""
 FAR_SIGMAS = 4
+_NEARLY_NORMAL = 0.07
+"""A Kolmogorov distance that admits shot noise and uneven light, and no second class."""
+_VARIED_BINS = 8
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,17 @@ class ChannelHistograms:
         """Park's advice: overshoot less where the histograms have no clear peaks."""
         return 0.5 if self.wide_flat else 1.0
 
+    @property
+    def is_noise(self) -> bool:
+        """Whether every channel is one bell curve."""
+        return all(map(_is_bell, self.counts))
+
+    def bins_beyond(self, low: Reals, high: Reals) -> int:
+        """The most bins that a channel fills outside these limits."""
+        centres = self.low[:, None] + (np.arange(256) + 0.5) * self.widths[:, None]
+        beyond = (centres < low[:, None]) | (centres > high[:, None])
+        return int(np.count_nonzero(self.counts * beyond, axis=1).max())
+
 
 class Spread(NamedTuple):
     """The box in which samples lie, outliers apart, and their typical spread along an axis."""
@@ -78,19 +92,27 @@ class Spread(NamedTuple):
     low: Reals
     high: Reals
     sigma: float
+    is_sparse: bool = False
+    """Whether nearly all samples are noise, and the few others are what the picture shows."""
 
     @classmethod
     def of(
         cls, source: SampleSource, info: SampleInfo, space: Space, *, trims: bool = True
     ) -> Spread:
-        """Where the bulk is one flat colour, the rest is the subject, and has its own outliers."""
+        """Where the bulk is one flat colour, the rest is the subject, and has its own outliers.
+
+        So it is with sparse objects on mere noise. Unlike fill or saturation, their values vary.
+        """
         whole = ChannelHistograms.of(source, info, space)
         flat = 0 if info.dtype.kind == "f" else 2 * LEAST_STEPS * info.unit
         for share in (OUTLIERS, OUTLIERS**2, 0) if trims else (0,):
-            bulk = info.pixels - math.floor(share * info.pixels)
-            spread, width = cls._of_bulk(source, info, space, whole, bulk)
+            spread, width, kept = cls._of_bulk(source, info, space, whole, share)
             if width > flat:
                 break
+        if share == OUTLIERS and kept.counts.sum() < whole.counts.sum() and kept.is_noise:
+            wider, _, kept = cls._of_bulk(source, info, space, whole, OUTLIERS**2)
+            if kept.bins_beyond(spread.low, spread.high) >= _VARIED_BINS:
+                return wider._replace(is_sparse=True)
         return spread
 
     @classmethod
@@ -100,9 +122,13 @@ class Spread(NamedTuple):
         info: SampleInfo,
         space: Space,
         seen: ChannelHistograms,
-        bulk: int,
-    ) -> tuple[Spread, float]:
-        """Also gives the bulk's width. Squeezed into few bins by outliers, it is counted anew."""
+        share: float,
+    ) -> tuple[Spread, float, ChannelHistograms]:
+        """The spread of all but `share` of the samples, their width, and the inliers' histograms.
+
+        A bulk that outliers squeeze into few bins is counted anew.
+        """
+        bulk = info.pixels - math.floor(share * info.pixels)
         while True:
             inliers, fence, width = points.trim(seen.counts, seen.low, seen.widths, bulk)
             if info.dtype == np.uint8 or (fence[1] - fence[0] >= 64 * seen.widths).all():
@@ -110,14 +136,16 @@ class Spread(NamedTuple):
             coarse, seen = seen, ChannelHistograms.of(source, info, space, fence)
             if (seen.widths == coarse.widths).all():
                 break
-        return cls(fence[0], fence[1], points.sigma(inliers, seen.widths)), width
+        spread = cls(fence[0], fence[1], points.sigma(inliers, seen.widths))
+        return spread, width, replace(seen, counts=inliers)
 
     def projected(self, projection: Projection) -> Spread:
         """The spread along principal components, which hold nearly all of the variance."""
         count, bands = projection.axes.shape
         centre = projection.apply((self.low + self.high)[None] / 2)[0]
         reach = (np.abs(projection.axes) * (self.high - self.low)).sum(axis=1) / 2
-        return Spread(centre - reach, centre + reach, self.sigma * math.sqrt(bands / count))
+        sigma = self.sigma * math.sqrt(bands / count)
+        return Spread(centre - reach, centre + reach, sigma, self.is_sparse)
 
     @property
     def largest(self) -> float:
@@ -134,6 +162,18 @@ class Spread(NamedTuple):
         least = 0 if info.dtype.kind == "f" else LEAST_STEPS * info.unit
         # Identical points form one class at any bandwidth, so it need only suit their size.
         return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -info.low, info.high)
+
+
+def _is_bell(counts: NDArray[np.int64]) -> bool:
+    counts = np.trim_zeros(counts)
+    if len(counts) > 1 and counts.argmax() == 0:  # Subtracting a background leaves the upper half.
+        counts = np.concatenate([counts[:0:-1], counts[1:]])
+    bins = np.flatnonzero(counts)
+    shares = counts[bins] / counts.sum()
+    offsets = bins - shares @ bins
+    scores = offsets / (math.sqrt(2 * shares @ offsets**2) or 1)
+    normal = [math.erfc(-score) / 2 for score in scores]
+    return bool(np.abs(shares.cumsum() - shares / 2 - normal).max() <= _NEARLY_NORMAL)
 
 
 def _count_levels(space: Space, samples: Samples) -> NDArray[np.int64]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from meanseg import spaces
 from meanseg.clustering import grid
-from meanseg.clustering.base import ColourMethod
+from meanseg.clustering.base import ColourMethod, Weights
 from meanseg.clustering.components import principal_components
 from meanseg.clustering.histogram import Binning, Histogram
 from meanseg.clustering.model import ColourModel
@@ -58,14 +60,22 @@ def fit(
     if method.k:
         histogram = _fine_cells(binning, method.k, whole)
         outliers = binning.spread.is_far(histogram.points)
-        found = quantise(histogram.points, histogram.weights, outliers, method, executor)
+        found = quantise(
+            histogram.points, _tempered(histogram, binning), outliers, method, executor
+        )
     else:
         histogram = _cells(binning, method) if uses_cells else binning.colours()
         found = method.cluster(histogram.points, histogram.weights, executor)
     if method.min_share and not (method.k and method.min_share == "auto"):
-        bandwidth = float(method.bandwidth)
-        found = absorb(found, histogram.points, histogram.weights, bandwidth, method.min_share)
+        weights = _tempered(histogram, binning) if method.min_share == "auto" else histogram.weights
+        found = absorb(found, histogram.points, weights, float(method.bandwidth), method.min_share)
     return ColourModel.of(method, histogram, found, info)
+
+
+def _tempered(histogram: Histogram, binning: Binning) -> Weights:
+    """The weights; or their roots, where a background of noise would outweigh sparse objects."""
+    weights = histogram.weights
+    return np.ceil(np.sqrt(weights)).astype(weights.dtype) if binning.spread.is_sparse else weights
 
 
 def _cells(binning: Binning, method: ColourMethod) -> Histogram:
