@@ -60,6 +60,7 @@ def test_range_follows_the_type_unless_given(dtype, expected):
     [
         ("u1", [0, 70, 255], True),
         ("u1", [40, 120, 200], False),
+        ("u1", [5, 7, 90], False),
         ("u2", [0, 65535, 30000], True),
         ("f4", [0, 1, 0.5], True),
         ("u2", [0, 4000, 9000], False),
@@ -73,6 +74,14 @@ def test_when_a_fourth_channel_is_alpha(dtype, last, alpha):
     assert (picture.channels, picture.metadata.alpha_band) == ((3, 4) if alpha else (4, None))
     assert picture.valid.tolist() == [[False, True, True]] if alpha else picture.valid is None
     assert read_image(array, ReadOptions(bands=(1, 2, 3, 4))).valid is None
+
+
+@pytest.mark.parametrize("noise", [0, 5])
+def test_a_fade_is_alpha_unless_it_has_a_sensors_noise(noise):
+    array = np.ones((20, 300, 4), np.uint8)
+    fade = np.random.default_rng(0).normal(np.linspace(0, 255, 300), noise, (20, 300))
+    array[..., 3] = fade.clip(0, 255)
+    assert read_image(array).channels == (4 if noise else 3)
 
 
 def test_only_used_bands_leave_pixels_out():

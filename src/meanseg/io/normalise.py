@@ -24,6 +24,7 @@ Valid = NDArray[np.bool_] | None
 FAINT = 0.05
 """The opacity up to which a pixel cannot be seen, and takes no part."""
 _EVIDENCE_ROWS = 16
+_SMOOTH_SHARE = 0.9
 
 
 def normalise(frame: Frame, options: ReadOptions, page: int | None = None) -> ArrayImage:
@@ -79,15 +80,25 @@ def settle_alpha(frame: Frame, rows: NDArray[Any]) -> Frame:
     band = rows[..., frame.alpha]
     # GDAL's tools also write 16-bit alpha that ends at 255.
     opaque = 255 if band.dtype.kind in "ui" and band.max() <= 255 else frame.full
-    solid = np.count_nonzero(band >= opaque * (1 - FAINT))
-    if frame.metadata.georeference:  # Where it is 0 outside a scene, so is infrared.
-        clear, partial = 0, np.count_nonzero(band) - solid
-    else:
-        clear = int(np.count_nonzero(~visible(band, opaque)))
-        partial = band.size - solid - clear
-    is_opacity = rows.shape[2] != 4 or partial <= solid + clear or band.min() == band.max()
+    is_map = frame.metadata.georeference is not None
+    is_opacity = rows.shape[2] != 4 or _looks_like_opacity(band, opaque, is_map)
     alpha = frame.alpha if is_opacity else None
     return replace(frame, alpha=alpha, opaque=opaque, alpha_in_doubt=False)
+
+
+def _looks_like_opacity(band: NDArray[Any], opaque: float, is_map: bool) -> bool:
+    """Opacity is constant, or mostly solid or clear, or fades without a sensor's noise."""
+    solid = band >= opaque * (1 - FAINT)
+    if band.min() == band.max():
+        return True
+    if is_map:  # Where it is 0 outside a scene, so is infrared.
+        return bool(2 * np.count_nonzero(solid) >= np.count_nonzero(band))
+    if band.min() > 0 and not solid.any():  # A dim channel, above its camera's offset.
+        return False
+    bends = np.abs(np.diff(band.astype(np.float64), 2))
+    rounding = 1.5 / 255 if band.dtype.kind == "f" else 1
+    is_smooth = np.count_nonzero(bends <= rounding) > _SMOOTH_SHARE * bends.size
+    return bool(is_smooth or np.mean(solid | ~visible(band, opaque)) >= 1 / 2)
 
 
 def restricted(picture: ArrayImage, keep: Valid) -> ArrayImage:
