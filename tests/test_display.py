@@ -36,6 +36,12 @@ def test_dim_offset_and_many_band_data_are_stretched(kind):
         assert np.median(brightness[inside]) - np.median(brightness[~inside]) > least
 
 
+def test_a_stain_that_parts_no_segments_leaves_the_background_dark():
+    second, inside = spots(2000, 9000, np.uint16)
+    image = np.dstack([np.where(inside, 225, 230).astype(np.uint16), second])
+    assert meanseg.segment(image, k=2).render()[~inside].max() < 40
+
+
 def test_a_hot_pixel_does_not_darken_the_rest():
     image, inside = spots(200, 900, np.uint16)
     image[0, 0] = 65535

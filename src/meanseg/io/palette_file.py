@@ -88,7 +88,7 @@ def load_palette(path: StrPath) -> ColourModel:
             raise ValueError
         if stored["format"] == FORMAT:
             return _from_json(stored)
-        cause = f"it has format {stored['format']}, which needs a newer meanseg"
+        cause = f"it has format {stored['format']!r}, which needs a newer meanseg"
     except OSError as error:
         cause = error.strerror or str(error)
     except json.JSONDecodeError as error:

@@ -57,6 +57,10 @@ class Display(NamedTuple):
         low, high = np.where(is_flat, least, low), np.where(is_flat, most, high)
         if not by_band:
             low, high, most = low.min(keepdims=True), high.max(keepdims=True), most.max()
+        elif info.channels == 2 and not info.is_scene:
+            # A stain that is sparse, or parts no segments, must not light up the background.
+            slight = np.minimum((most - least).max() / 4, np.abs(high))
+            high = np.where(high - low < slight, np.maximum(most, low + slight), high)
         margin = np.where(high > low, _MARGIN * (high - low), np.abs(low) + 1)
         top = np.where((high == low) | (most > high), high + margin, high)
         return cls(low - margin, top, True)
