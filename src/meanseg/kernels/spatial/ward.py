@@ -172,10 +172,11 @@ def merge(
     """Merge pairs that cost under `max_cost`; or, under `min_size`, `outlier_cost` a pixel.
 
     A pair waits for the round that its cost had when it was last looked at, and within a round
-    pairs keep their order. `sums` are used up. Returns the row that each row has ended in.
+    pairs keep their order. `sums` are used up. Returns the row that each row has ended in, and
+    then -1 for the pixels that take no part.
     """
     count, columns = pairs.shape[0], sums.shape[1]
-    hosts = np.arange(sums.shape[0], dtype=np.int32)
+    hosts = np.append(np.arange(sums.shape[0]), -1).astype(np.int32)
     host: int32_t[::1] = hosts
     rounds: uint8_t[::1] = np.zeros(count + 1, np.uint8)
     parents, due = cython.address(host[0]), cython.address(rounds[0])

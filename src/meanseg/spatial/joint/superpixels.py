@@ -47,7 +47,7 @@ def outline_superpixels(
         numbers, count = ward.plateaus(ends, around.valid[read])
         sums = ward.add_up(numbers, count, ends, restore(levels[read]))
         hosts = ward.merge(ward.contacts(numbers), sums, *limits)
-        found = ward.contrasts(ends, np.append(hosts, np.int32(-1)).take(numbers), LEVELS)
+        found = ward.contrasts(ends, hosts.take(numbers), LEVELS)
         contrasts[part.slices] = found[tile.within(padded).slices]
 
     parts = windows_of((window.height, window.width), (TILE, TILE))
