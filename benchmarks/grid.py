@@ -29,9 +29,9 @@ def as_command(large, out):
     small = Path(__file__).parent.parent / "sample_images/photo.jpg"
     segment = [harness.MEANSEG, "segment", "-o", out]
     ours, imports = harness.commands(
-        [*segment, small], [sys.executable, "-c", "import numpy, PIL.Image"], repeats=21
+        [*segment, small], [sys.executable, "-c", "import numpy, PIL.Image, typer"], repeats=21
     )
-    harness.within("command, small photo, against importing", ours.seconds, imports.seconds, 2.5)
+    harness.within("command, small photo, against importing", ours.seconds, imports.seconds, 1.2)
     ours, opencv = harness.commands(
         [*segment, large], [sys.executable, "-c", OPENCV_SCRIPT, large, f"{out}/opencv.png"]
     )
