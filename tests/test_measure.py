@@ -233,3 +233,15 @@ def test_a_long_table_goes_to_a_file_of_its_own(save, monkeypatch, is_named):
     assert records(path)[0]["table"] == table.name
     monkeypatch.setattr(job, "MAX_SEGMENTS", 1000)
     assert records(path)[0]["segments"] and not table.exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "area"),
+    [
+        ({**WORLD, "crs": "IAU_2015:30100"}, 4 * np.pi * 1_737_400**2),  # The whole Moon.
+        ({**UTM, "crs": "IAU_2015:49990"}, 300 * 530 * 30**2),  # Mars, in Mercator's projection.
+    ],
+)
+def test_other_worlds_are_not_measured_as_the_earth(tmp_path, place, area):
+    result = meanseg.segment(save_map(tmp_path / "map.tif", blobs(), **place))
+    assert_allclose(sum(segment.area for segment in result.segments), area, rtol=1e-4)

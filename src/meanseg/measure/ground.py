@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ from rasterio.crs import CRS
 
 from meanseg.errors import InputError
 from meanseg.image import Calibration, Georeference, Window
+
+_ELLIPSOID = re.compile(r'ELLIPSOID\["[^"]*",([^,]+),([^,]+),LENGTHUNIT\["[^"]*",([^,\]]+)')
+_WGS84 = 6378137.0, 298.257223563
+"""The Earth's radius in metres, and its inverse flattening."""
 
 
 def crs_of(georef: Georeference) -> Any:
@@ -73,6 +78,7 @@ def _ground_steps(
 
     A projected map is measured in its own units, as a GIS does. Longitude-latitude and Mercator
     grids, whose scale changes greatly from row to row, are measured on the WGS 84 ellipsoid.
+    Of another planet, only longitude-latitude grids are, on its own.
     """
     matrix = affine_of(georef)
     if matrix is None or not georef.crs:
@@ -81,18 +87,28 @@ def _ground_steps(
     (a, b, _), (d, e, f) = matrix
     y = e * rows + f + (d * columns if d else 0)
     unit = crs.units_factor[1]
+    body = _body(georef.crs)
     if crs.is_geographic:
-        along, across = _radii(y * unit) * unit
-    elif crs.is_projected and crs.to_dict().get("proj") in ("merc", "webmerc"):
+        along, across = _radii(y * unit, *body) * unit
+    elif body == _WGS84 and crs.is_projected and crs.to_dict().get("proj") in ("merc", "webmerc"):
         along, across = _mercator_scale(crs, y)
     else:
         along = across = unit
     return np.array([[a * along, b * along], [d * across, e * across]])
 
 
-def _radii(latitude: NDArray[Any]) -> NDArray[np.float64]:
+def _body(wkt: str) -> tuple[float, float]:
+    """WGS 84, unless the coordinate system's ellipsoid is far from the Earth's size."""
+    if not (match := _ELLIPSOID.search(wkt)):
+        return _WGS84
+    radius, inverse, unit = map(float, match.groups())
+    is_earth = math.isclose(radius * unit, _WGS84[0], rel_tol=0.01)
+    return _WGS84 if is_earth else (radius * unit, inverse or math.inf)
+
+
+def _radii(latitude: NDArray[Any], radius: float, inverse_flattening: float) -> NDArray[np.float64]:
     """Metres in a radian of longitude, and of latitude."""
-    radius, eccentricity2 = 6378137.0, 0.00669437999014
+    eccentricity2 = 1 - (1 - 1 / inverse_flattening) ** 2
     w = np.sqrt(1 - eccentricity2 * np.sin(latitude) ** 2)
     return np.array([radius * np.abs(np.cos(latitude)) / w, radius * (1 - eccentricity2) / w**3])
 
@@ -104,4 +120,4 @@ def _mercator_scale(crs: Any, y: NDArray[Any]) -> NDArray[np.float64]:
     ys = np.ravel(y)
     ends = [transform(crs, "EPSG:4326", np.full_like(ys, step), ys + step) for step in (-0.5, 0.5)]
     before, after = np.radians(ends)
-    return np.reshape(_radii((before + after)[1] / 2) * (after - before), (2, *y.shape))
+    return np.reshape(_radii((before + after)[1] / 2, *_WGS84) * (after - before), (2, *y.shape))
