@@ -193,3 +193,9 @@ def test_pictures_on_which_classes_went_wrong(data):
     assert meanseg.segment(data / "microscopy/tissue.jpg", k=2).segments[1].share > 0.3
     for path in (data / "scenes").glob("*.tif"):
         assert 4 <= len(meanseg.segment(path).segments) <= 25
+
+
+@pytest.mark.parametrize("options", [{}, {"algo": "pams"}])
+def test_grey_floats_have_one_chrominance(options):
+    ramp = np.linspace(0, 1, 1000).reshape(20, 50)
+    assert len(meanseg.segment(ramp, space="uv", **options).segments) == 1

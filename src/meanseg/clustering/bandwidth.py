@@ -28,6 +28,7 @@ FAR_SIGMAS = 4
 _NEARLY_NORMAL = 0.07
 """A Kolmogorov distance that admits shot noise and uneven light, and no second class."""
 _VARIED_BINS = 8
+_ROUNDING = 2.0**-48
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,8 @@ class Spread(NamedTuple):
         """The automatic bandwidth; never 0."""
         least = 0 if info.dtype.kind == "f" else LEAST_STEPS * info.unit
         # Identical points form one class at any bandwidth, so it need only suit their size.
-        return max(BANDWIDTH_PER_SIGMA * self.sigma, least) or max(1, -info.low, info.high)
+        sigma = self.sigma if self.sigma > _ROUNDING * self.largest else 0
+        return max(BANDWIDTH_PER_SIGMA * sigma, least) or max(1, -info.low, info.high)
 
 
 def _is_bell(counts: NDArray[np.int64]) -> bool:
