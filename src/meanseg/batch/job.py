@@ -37,6 +37,8 @@ def cause_of(error: Exception) -> str:
 
 def run_task(request: Request, task: Task, executor: Executor) -> list[Report]:
     """A report for each page, and a last one if something failed."""
+    if task.error:
+        return [Report(task.source, task.error)]
     reports: list[Report] = []
     try:
         reports.extend(_Job(request, task, executor).run())

@@ -83,8 +83,8 @@ class Request:
         """Raise `NotStreamable` if an option needs the whole image, whichever it is."""
         self.method.check_streamable(pixel_bytes=1)
         needs = [f"save={kind!r}" for kind in self.save if kind not in STREAMED_KINDS]
-        for name in needs + ["truth"] * bool(self.truth):
-            raise NotStreamable(f"`{name}` needs the whole picture")
+        if needs or self.truth:
+            raise NotStreamable(f"`{needs[0] if needs else 'truth'}` needs the whole picture")
 
     def _given_palette(self, palette: Any, algo: str, options: dict[str, Any]) -> Request:
         from meanseg.palettes import prepare
@@ -145,12 +145,16 @@ class Task:
     path: Path
     base: Path
     reading: ReadOptions
-    truth: Path | None
-    pages: int
-    earlier_pages: frozenset[int | None]
-    load: float
-    is_streamed: bool
-    threads: int
+    truth: Path | None = None
+    pages: int = 1
+    earlier_pages: frozenset[int | None] = frozenset()
+    """Those that have results at `base` already, of any source."""
+    load: float = 0
+    """Its share of the memory that pictures may take at one time."""
+    is_streamed: bool = False
+    threads: int = 1
+    error: str | None = None
+    """Why it cannot be done, if that is known beforehand."""
 
     @property
     def page_numbers(self) -> list[int | None]:

@@ -63,28 +63,29 @@ class Batch:
 
     def _reports(self) -> Iterator[Report]:
         request, executor = self._request, self._executor
-        places = naming.places(self._inputs, request.output, [naming.PALETTE] * request.shared)
-        plan: Iterable[Task | Report] = map(self._plan, self._inputs, places)
+        reserved = [naming.PALETTE] if request.shared else []
+        places = naming.places(self._inputs, request.output, reserved)
+        plan: Iterable[Task] = map(self._plan, self._inputs, places)
         with ExitStack() as stack:
             stack.callback(self._stop.set)
             if request.scheduler:
                 from meanseg.batch.dask import connect
 
-                executor = replace(
-                    executor, cluster=stack.enter_context(connect(request.scheduler))
-                )
+                cluster = stack.enter_context(connect(request.scheduler))
+                executor = replace(executor, cluster=cluster)
             if request.shared:
-                from meanseg.batch.shared import share
+                from meanseg.batch.shared import fit_batch_palette
 
-                request, plan = share(request, [*plan], executor, self._notify)
+                request, plan = fit_batch_palette(request, [*plan], executor, self._notify)
             for reports in self._work(request, plan, executor):
                 self._done += 1
                 self._advance(reports[0].source, None)
                 yield from (report._replace(classes=request.classes) for report in reports)
 
-    def _plan(self, item: Input, place: naming.Place) -> Task | Report:
+    def _plan(self, item: Input, place: naming.Place) -> Task:
         """Look at the header, to find what the input needs."""
         request = self._request
+        task = Task(str(item.path), item.path.absolute(), place.base.absolute(), request.reading)
         try:
             reading = item.reading(request.reading)
             header = (peek_volumes if reading.volume else peek)(item.path)
@@ -92,14 +93,12 @@ class Batch:
             is_large = header.nbytes > STREAM_BYTES and header.has_blocks
             is_streamed = (is_large or request.stream) and self._streams(item, reading, header)
         except Exception as error:
-            return Report(str(item.path), cause_of(error))
+            return replace(task, error=cause_of(error))
         load = min(header.nbytes / ALLOWANCE_BYTES, 1)
         # A picture that keeps others waiting, or has none beside it, gets their threads.
         share = 1 if is_streamed else max(load, 1 / len(self._inputs))
-        return Task(
-            source=str(item.path),
-            path=item.path.absolute(),
-            base=place.base.absolute(),
+        return replace(
+            task,
             reading=replace(reading, mask=reading.mask.absolute()) if reading.mask else reading,
             truth=truth,
             pages=header.pages,
@@ -126,25 +125,23 @@ class Batch:
         return True
 
     def _work(
-        self, request: Request, plan: Iterable[Task | Report], executor: Executor
+        self, request: Request, plan: Iterable[Task], executor: Executor
     ) -> Iterator[list[Report]]:
         """Files go to a worker each, but a streamed one has all workers for its blocks."""
 
-        def here(step: Task | Report) -> list[Report]:
-            if isinstance(step, Report):
-                return [step]
-            progress = partial(self._advance, step.source)
-            return run_task(
-                request, step, replace(executor, threads=step.threads, progress=progress)
-            )
+        def here(task: Task) -> list[Report]:
+            progress = partial(self._advance, task.source)
+            own = replace(executor, threads=task.threads, progress=progress)
+            return run_task(request, task, own)
 
-        for is_streamed, steps in itertools.groupby(plan, lambda s: getattr(s, "is_streamed", 0)):
+        for is_streamed, tasks in itertools.groupby(plan, lambda task: task.is_streamed):
             if executor.cluster and not is_streamed:
-                yield from executor.cluster.map(partial(_elsewhere, request), steps)
+                elsewhere = partial(run_task, request, executor=Executor())
+                yield from executor.cluster.map(elsewhere, tasks)
             elif is_streamed or len(self._inputs) == 1:
-                yield from map(here, steps)
+                yield from map(here, tasks)
             else:
-                yield from executor.map(here, steps, lambda step: getattr(step, "load", 0))
+                yield from executor.map(here, tasks, lambda task: task.load)
 
     def _advance(self, source: str, share: float | None) -> None:
         """Note how far one input is, or with None that it is finished."""
@@ -155,7 +152,3 @@ class Batch:
         else:
             self._shares[source] = share
         self._executor.progress((self._done + sum([*self._shares.values()])) / len(self._inputs))
-
-
-def _elsewhere(request: Request, step: Task | Report) -> list[Report]:
-    return [step] if isinstance(step, Report) else run_task(request, step, Executor())

@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
@@ -14,7 +15,7 @@ from meanseg.batch import manifest
 from meanseg.batch.job import cause_of, pages_of
 from meanseg.batch.lock import locked
 from meanseg.batch.naming import page_base
-from meanseg.batch.request import Report, Request, Task
+from meanseg.batch.request import Request, Task
 from meanseg.errors import InputError, NoValidPixel, OutputError
 from meanseg.image import ArrayImage
 from meanseg.io import palette_file
@@ -26,17 +27,14 @@ from meanseg.sample_info import SampleInfo
 from meanseg.samples import Loader, Samples, loaders_of
 
 
-def share(
-    request: Request,
-    planned: Sequence[Task | Report],
-    executor: Executor,
-    notify: Callable[[str], None],
-) -> tuple[Request, list[Task | Report]]:
+def fit_batch_palette(
+    request: Request, planned: Sequence[Task], executor: Executor, notify: Callable[[str], None]
+) -> tuple[Request, list[Task]]:
     """Find the classes of all tasks together, and save them.
 
-    Returns the request that applies them, and the plan with the tasks that failed as reports.
+    Returns the request that applies them, and the tasks, each with its error if it failed.
     """
-    tasks, path = [task for task in planned if isinstance(task, Task)], request.palette_path
+    tasks, path = [task for task in planned if not task.error], request.palette_path
     parts: list[tuple[str, Loader]] = []
     failed: dict[str, str] = {}
     for task in tasks:
@@ -47,7 +45,7 @@ def share(
             failed[task.source] = cause_of(error)
     info, misfits = _describe(parts, executor)
     failed |= misfits
-    plan = [Report(s.source, failed[s.source]) if s.source in failed else s for s in planned]
+    plan = [replace(task, error=failed.get(task.source, task.error)) for task in planned]
     if info is None:
         return request, plan
     sources = {task.source: manifest.locate(task.path, path.parent) for task in tasks}
