@@ -13,9 +13,8 @@ from meanseg import pipeline
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, UsageError
 from meanseg.image import ArrayImage, Image, Range
-from meanseg.io.options import MAX_PIXELS, ReadOptions
-from meanseg.io.read import is_path, read_image, read_pages
-from meanseg.io.volumes import open_volumes, read_stack, read_volumes
+from meanseg.io.options import MAX_PIXELS, ReadOptions, is_path
+from meanseg.io.read import open_images, read_image, read_pages, read_stack
 from meanseg.methods import create_method
 from meanseg.options import Auto, Method
 from meanseg.parallel import Executor, Progress
@@ -220,10 +219,7 @@ def _load(
         return read_image(source, reading, page=page), method
     if stream and not is_path(source):
         raise UsageError("`stream` takes the path of a file")
-    from meanseg.io.tiles import open_tiled
-
-    opener = (open_volumes if reading.volume else open_tiled) if stream else read_volumes
-    pages = opener(source, reading)
+    pages = list(open_images(source, reading, stream=stream))
     if not (1 <= page <= len(pages) if page else len(pages) == 1):
         raise InputError(f"choose a `page` from 1 to {len(pages)}")
     image = pages[(page or 1) - 1]

@@ -8,8 +8,7 @@ from typing import Any
 
 from meanseg.batch.request import Report, Request
 from meanseg.batch.run import Batch
-from meanseg.io.options import StrPath
-from meanseg.io.read import is_path
+from meanseg.io.options import StrPath, is_path
 from meanseg.parallel import Executor, Progress
 
 

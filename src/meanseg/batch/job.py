@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -16,8 +16,9 @@ from meanseg.batch.result_files import ResultFiles, lock_result
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import MeansegError, NoValidPixel
 from meanseg.image import Image, extent
+from meanseg.io.formats.frame import page_numbers
 from meanseg.io.outputs import writers
-from meanseg.io.read import read_pages
+from meanseg.io.read import open_images
 from meanseg.io.record import MAX_SEGMENTS
 from meanseg.options import Method
 from meanseg.parallel import Executor
@@ -47,26 +48,13 @@ def run_task(request: Request, task: Task, executor: Executor) -> list[Report]:
     return reports
 
 
-def pages_of(task: Task) -> Iterable[Image]:
-    """The pictures that get a result each."""
-    if task.reading.volume:
-        from meanseg.io.volumes import open_volumes, read_volumes
-
-        return (open_volumes if task.is_streamed else read_volumes)(task.path, task.reading)
-    if not task.is_streamed:
-        return read_pages(task.path, task.reading)
-    from meanseg.io.tiles import open_tiled
-
-    return open_tiled(task.path, task.reading)
-
-
 class _Job:
     def __init__(self, request: Request, task: Task, executor: Executor) -> None:
         self.request, self.task, self.executor = request, task, executor
         self.origin = task.origin(request)
 
     def run(self) -> Iterator[Report]:
-        task, numbers = self.task, self.task.page_numbers
+        task, numbers = self.task, page_numbers(self.task.pages)
         done = {number: report for number in numbers if (report := self._finished(number))}
         kept: set[int | None] = set()
         for report in done.values() if len(done) == len(numbers) else self._do_pages(done):
@@ -88,11 +76,12 @@ class _Job:
 
     def _pages_and_methods(self) -> Iterator[tuple[Image, Method | ColourModel]]:
         method, reading = self.request.palette or self.request.method, self.task.reading
+        images = open_images(self.task.path, reading, stream=self.task.is_streamed)
         if not reading.volume:  # A generator would hold one page while it decodes the next.
-            return map(lambda image: (image, method), pages_of(self.task))  # noqa: C417
+            return map(lambda image: (image, method), images)  # noqa: C417
         from meanseg.palettes import share_over_time
 
-        return share_over_time(pages_of(self.task), method, reading, self.executor)
+        return share_over_time(images, method, reading, self.executor)
 
     def _do_page(self, image: Image, method: Method | ColourModel) -> Report:
         request, page = self.request, image.metadata.page
@@ -127,11 +116,17 @@ class _Job:
 
     def _record(self, result: Result, seconds: float) -> dict[str, Any]:
         reading, image = self.task.reading, result.image
-        mask = reading.mask and manifest.locate(reading.mask, self.task.base.parent)
-        how = {"bands": reading.bands, "mask": mask, "background": reading.background}
-        how |= {"pixel_size": reading.pixel_size, "measure": self.request.measure}
-        how["volume"] = reading.volume
-        how |= {"subject": reading.subject, **reading.hints.as_json()}
+        parameters = {
+            **result.parameters,
+            "bands": reading.bands,
+            "mask": reading.mask and manifest.locate(reading.mask, self.task.base.parent),
+            "background": reading.background,
+            "pixel_size": reading.pixel_size,
+            "measure": self.request.measure,
+            "volume": reading.volume,
+            "subject": reading.subject,
+            **reading.hints.as_json(),
+        }
         size = image.metadata.calibration
         record = {
             "source": self.task.source,
@@ -147,7 +142,7 @@ class _Job:
             "left_out": 1 - result.info.pixels / math.prod(result.labels.shape),
             "algo": result.method.name,
             "space": result.method.space,
-            "parameters": {**result.parameters, **how},
+            "parameters": parameters,
             "palette": self.request.palette_digest,
             "iterations": result.iterations,
             "converged": result.converged,

@@ -156,10 +156,6 @@ class Task:
     error: str | None = None
     """Why it cannot be done, if that is known beforehand."""
 
-    @property
-    def page_numbers(self) -> list[int | None]:
-        return [None] if self.pages == 1 else [*range(1, self.pages + 1)]
-
     def origin(self, request: Request) -> manifest.Origin:
         files = [path and manifest.version_of(path) for path in (self.reading.mask, self.truth)]
         reading = {**vars(self.reading), "mask": None, "max_pixels": None}

@@ -20,7 +20,6 @@ from meanseg.errors import InputError, NotStreamable
 from meanseg.io.files import check_target
 from meanseg.io.options import ReadOptions
 from meanseg.io.read import Header, peek
-from meanseg.io.volumes import peek_volumes
 from meanseg.parallel import Executor
 
 STREAM_BYTES = 2**28
@@ -88,7 +87,7 @@ class Batch:
         task = Task(str(item.path), item.path.absolute(), place.base.absolute(), request.reading)
         try:
             reading = item.reading(request.reading)
-            header = (peek_volumes if reading.volume else peek)(item.path)
+            header = peek(item.path, volume=reading.volume)
             truth = request.truth and item.companion(request.truth, "truth").absolute()
             is_large = header.nbytes > STREAM_BYTES and header.has_blocks
             is_streamed = (is_large or request.stream) and self._streams(item, reading, header)

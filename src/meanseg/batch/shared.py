@@ -12,7 +12,7 @@ from operator import add
 from pathlib import Path
 
 from meanseg.batch import manifest
-from meanseg.batch.job import cause_of, pages_of
+from meanseg.batch.job import cause_of
 from meanseg.batch.lock import locked
 from meanseg.batch.naming import page_base
 from meanseg.batch.request import Request, Task
@@ -20,7 +20,8 @@ from meanseg.errors import InputError, NoValidPixel, OutputError
 from meanseg.image import ArrayImage
 from meanseg.io import palette_file
 from meanseg.io.files import replacing, writing
-from meanseg.io.read import read_pages
+from meanseg.io.formats.frame import page_numbers
+from meanseg.io.read import open_images, read_pages
 from meanseg.palettes import fit_shared, shareable
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
@@ -65,7 +66,7 @@ def _check_owners(task: Task, request: Request) -> None:
     """An input whose results will be refused must not shape the palette, nor replace one."""
     if task.earlier_pages and not request.force:
         origin = task.origin(request)
-        for page in task.earlier_pages.intersection(task.page_numbers):
+        for page in task.earlier_pages.intersection(page_numbers(task.pages)):
             base = page_base(task.base, page)
             manifest.check_owner(base, manifest.owner_of(base), origin)
 
@@ -73,7 +74,8 @@ def _check_owners(task: Task, request: Request) -> None:
 def _loaders(task: Task) -> list[Loader]:
     if not task.is_streamed:
         return [Loader(partial(_pages_with_pixels, task), task.load)]
-    return [loader for image in pages_of(task) for loader in loaders_of(image)]
+    images = open_images(task.path, task.reading, stream=True)
+    return [loader for image in images for loader in loaders_of(image)]
 
 
 def _pages_with_pixels(task: Task) -> Iterator[ArrayImage]:

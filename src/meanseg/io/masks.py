@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from meanseg.errors import InputError
 from meanseg.io.formats.frame import Frame, upright
 from meanseg.io.normalise import Valid, both, finite, has_data, visible
+from meanseg.io.options import is_path
 
 VOID_INDEX = 255
 # A lossy file is still two classes if no more than this share of it lies between their levels.
@@ -53,6 +56,23 @@ class MaskRule:
             keep = (frame.samples[..., 0] if self.by_index else _brightness(frame)) != 0
         known = _known(frame)
         return upright(keep if known is None else keep & known, frame.orientation)
+
+
+def mask_page(count: int, page: int | None) -> int:
+    """The index of a page's mask: a single mask serves all pages, a stack of masks one each."""
+    if count > 1 and (page is None or page > count):
+        raise InputError(f"it has {count} pages, where it needs one, or one for each page")
+    return page - 1 if page and count > 1 else 0
+
+
+@contextmanager
+def naming_mask(mask: Any) -> Iterator[None]:
+    """Make clear that a failure is the mask's, and not the picture's."""
+    try:
+        yield
+    except InputError as error:
+        name = f"mask {os.fspath(mask)}" if is_path(mask) else "mask"
+        raise type(error)(f"{name}: {error}") from error
 
 
 def check_same_size(what: str, shape: tuple[int, ...], picture: tuple[int, ...]) -> None:

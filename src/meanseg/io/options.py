@@ -37,6 +37,11 @@ _PASSED_OVER = frozenset(
 )
 
 
+def is_path(source: Any) -> bool:
+    """Whether a picture or mask is given as the name of a file."""
+    return isinstance(source, str | os.PathLike)
+
+
 def looks_like_image(path: StrPath) -> bool:
     """Whether a folder walk should take this file: by its suffix, or else by its header."""
     suffix = Path(path).suffix.lower()
@@ -93,6 +98,9 @@ class ReadOptions:
             object.__setattr__(self, "background", _checked_background(self.background))
         if not isinstance(self.max_pixels, int | float) or not self.max_pixels >= 1:
             raise UsageError(f"`max_pixels` must be at least 1, not {self.max_pixels!r}")
+
+
+NO_OPTIONS = ReadOptions()
 
 
 def parse_pixel_size(given: Any) -> tuple[list[float], str]:

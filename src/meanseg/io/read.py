@@ -6,10 +6,9 @@ caller. All functions may be called from several threads at once.
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -17,15 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanseg.errors import InputError, NoValidPixel
-from meanseg.image import ArrayImage
+from meanseg.image import ArrayImage, Image, read_whole
 from meanseg.io.formats import arrays, open_pages
 from meanseg.io.formats.frame import Bands, Frame, Page, check_size
 from meanseg.io.formats.guard import decoding
-from meanseg.io.masks import MaskRule, check_same_size, labels_of
+from meanseg.io.masks import MaskRule, check_same_size, labels_of, mask_page, naming_mask
 from meanseg.io.normalise import Valid, evidence_rows, normalise, restricted, settle_alpha
-from meanseg.io.options import MAX_PIXELS, ReadOptions, StrPath
-
-PLAIN = ReadOptions()
+from meanseg.io.options import MAX_PIXELS, NO_OPTIONS, ReadOptions, StrPath, is_path
+from meanseg.io.volumes import as_volume, stacks_of, volumes_of
 
 MaskReader = Callable[[int | None, tuple[int, int]], NDArray[np.bool_]]
 """Gives the pixels that the mask keeps on a page of some shape."""
@@ -45,20 +43,41 @@ class Header:
     """Whether its format can be read in windows."""
 
 
-def peek(path: StrPath) -> Header:
-    """Size up a file without decoding it."""
+def peek(path: StrPath, *, volume: bool = False) -> Header:
+    """Size up a file without decoding it. Volumes count as pages, and are in memory together."""
     with open_pages(path) as pages:
-        nbytes = max(page.nbytes for page in pages)
-        return Header(pages[0].width, pages[0].height, nbytes, len(pages), bool(pages[0].blocks))
+        first, sizes = pages[0], [page.nbytes for page in pages]
+        nbytes, count = (sum(sizes), len(stacks_of(pages))) if volume else (max(sizes), len(pages))
+        return Header(first.width, first.height, nbytes, count, bool(first.blocks))
 
 
-def read_pages(path: StrPath, options: ReadOptions = PLAIN) -> Iterator[ArrayImage]:
+def open_images(source: Any, options: ReadOptions, *, stream: bool) -> Iterable[Image]:
+    """What gets a result each: the pages or the volumes of a file, or the volume in an array.
+
+    With `stream`, they are read in windows, and `NotStreamable` is raised if they cannot be.
+    """
+    if stream:
+        from meanseg.io.tiles import open_tiled
+
+        tiled = open_tiled(source, options)
+        return [*volumes_of(tiled)] if options.volume else tiled
+    if not options.volume:
+        return read_pages(source, options)
+    if not is_path(source):
+        return [read_stack(source, options)]
+    with open_pages(source) as pages:
+        first, voxels = pages[0], sum(page.width * page.height for page in pages)
+        check_size(first.width, voxels // first.width, first.pixel_bytes, options.max_pixels)
+    return [read_whole(volume) for volume in volumes_of(read_pages(source, options))]
+
+
+def read_pages(path: StrPath, options: ReadOptions = NO_OPTIONS) -> Iterator[ArrayImage]:
     """Decode each page or frame of a file, when it is asked for.
 
     A page with no valid pixel does not stop the others: the error comes after the last.
     """
     blank = []
-    with open_pages(path) as pages, open_mask(options) as mask:
+    with open_pages(path) as pages, _open_mask(options) as mask:
         for number in range(1, len(pages) + 1):
             try:
                 yield _read_page(pages, number, options, mask)
@@ -71,8 +90,10 @@ def read_pages(path: StrPath, options: ReadOptions = PLAIN) -> Iterator[ArrayIma
         raise NoValidPixel(f"no valid pixel on page {blank[0]}{more}")
 
 
-def read_image(source: Any, options: ReadOptions = PLAIN, *, page: int | None = None) -> ArrayImage:
-    """The picture in a file, a PIL image or an array. A `ArrayImage` is returned as it is.
+def read_image(
+    source: Any, options: ReadOptions = NO_OPTIONS, *, page: int | None = None
+) -> ArrayImage:
+    """The picture in a file, a PIL image or an array. An `ArrayImage` is returned as it is.
 
     `page`, from 1, chooses among the pages or frames of a file, and is needed if it has several.
     """
@@ -85,9 +106,9 @@ def read_image(source: Any, options: ReadOptions = PLAIN, *, page: int | None = 
         frame = _frame_in_memory(source, options.bands)
         height, width, channels = frame.samples.shape
         check_size(width, height, channels * frame.samples.itemsize, options.max_pixels)
-        with open_mask(options) as mask:
+        with _open_mask(options) as mask:
             return _finished(normalise(frame, options), options, mask)
-    with open_pages(source) as pages, open_mask(options) as mask:
+    with open_pages(source) as pages, _open_mask(options) as mask:
         count = len(pages)
         if page is None and count > 1:
             raise InputError(f"the file has {count} pages: choose one, with page=1 to {count}")
@@ -96,42 +117,45 @@ def read_image(source: Any, options: ReadOptions = PLAIN, *, page: int | None = 
         return _read_page(pages, page or 1, options, mask)
 
 
-def read_labels(path: StrPath, max_pixels: int = MAX_PIXELS) -> tuple[NDArray[Any], Valid]:
+def read_stack(source: Any, options: ReadOptions) -> ArrayImage:
+    """The volume in a Z x H x W or Z x H x W x C array."""
+    try:
+        array = np.asanyarray(source)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"the volume is not an array of numbers ({error})") from error
+    if array.ndim not in (3, 4):
+        raise InputError(f"a volume is Z x H x W or Z x H x W x C, not of shape {array.shape}")
+    depth, height, *others = array.shape
+    image = read_image(array.reshape(depth * height, *others), replace(options, mask=None))
+    image = replace(image, metadata=as_volume(image.metadata, depth, None))
+    if options.mask is None:
+        return image
+    if _is_stacked(options.mask) and len(options.mask) != depth:
+        raise InputError(f"the mask has {len(options.mask)} slices, and the volume {depth}")
+    with _open_mask(options) as mask:
+        keeps = [mask(page, (height, others[0])) for page in range(1, depth + 1)]
+    return restricted(image, np.concatenate(keeps))
+
+
+def read_labels(path: StrPath) -> tuple[NDArray[Any], Valid]:
     """Ground truth as H x W integers, and where it is not void (None if nowhere)."""
     with open_pages(path) as pages, decoding():
-        return labels_of(_decode(pages[0], None, max_pixels))
+        return labels_of(_decode(pages[0], None, MAX_PIXELS))
 
 
-def mask_page(count: int, page: int | None) -> int:
-    """The index of a page's mask: a single mask serves all pages, a stack of masks one each."""
-    if count > 1 and (page is None or page > count):
-        raise InputError(f"it has {count} pages, where it needs one, or one for each page")
-    return page - 1 if page and count > 1 else 0
+def _is_pil_image(source: Any) -> bool:
+    """Told without importing Pillow."""
+    return hasattr(source, "getbands")
 
 
-@contextmanager
-def naming_mask(mask: Any) -> Iterator[None]:
-    """Make clear that a failure is the mask's, and not the picture's."""
-    try:
-        yield
-    except InputError as error:
-        name = f"mask {os.fspath(mask)}" if is_path(mask) else "mask"
-        raise type(error)(f"{name}: {error}") from error
-
-
-def is_path(source: Any) -> bool:
-    """Whether a picture or mask is given as the name of a file."""
-    return isinstance(source, str | os.PathLike)
-
-
-def is_stacked(mask: Any) -> bool:
+def _is_stacked(mask: Any) -> bool:
     """Whether a volume's mask is an array with a slice for each of its own."""
-    return not hasattr(mask, "getbands") and np.ndim(mask) > 2
+    return not _is_pil_image(mask) and np.ndim(mask) > 2
 
 
 def _file_behind(source: Any) -> Any:
     """The path of a PIL image that is still just its file, which says more than Pillow keeps."""
-    if not hasattr(source, "getbands"):
+    if not _is_pil_image(source):
         return source
     from meanseg.io.formats import pillow
 
@@ -139,7 +163,7 @@ def _file_behind(source: Any) -> Any:
 
 
 def _frame_in_memory(source: Any, bands: Bands) -> Frame:
-    if not hasattr(source, "getbands"):
+    if not _is_pil_image(source):
         return _settled(arrays.frame_of(source, bands))
     from meanseg.io.formats import pillow
 
@@ -159,7 +183,7 @@ def _settled(frame: Frame) -> Frame:
 
 
 @contextmanager
-def open_mask(options: ReadOptions) -> Iterator[MaskReader]:
+def _open_mask(options: ReadOptions) -> Iterator[MaskReader]:
     """Open the mask once for all pages, when it is first needed. A single one is decoded once."""
     mask = _file_behind(options.mask)
 
@@ -167,7 +191,7 @@ def open_mask(options: ReadOptions) -> Iterator[MaskReader]:
     def pages() -> Sequence[Any]:
         if is_path(mask):
             return files.enter_context(open_pages(mask))
-        return mask if options.volume and is_stacked(mask) else [mask]
+        return mask if options.volume and _is_stacked(mask) else [mask]
 
     @lru_cache(maxsize=1)
     def keeps(index: int) -> NDArray[np.bool_]:

@@ -16,12 +16,11 @@ from meanseg.blocks import TILE
 from meanseg.errors import InputError, NotStreamable
 from meanseg.image import ArrayImage, Metadata, Range, Window, windows_of
 from meanseg.io.formats import open_pages
-from meanseg.io.formats.frame import Bands, Blocks, Frame, Page
+from meanseg.io.formats.frame import Bands, Blocks, Frame, Page, page_numbers
 from meanseg.io.formats.guard import decoding
-from meanseg.io.masks import MaskRule, check_same_size
+from meanseg.io.masks import MaskRule, check_same_size, mask_page, naming_mask
 from meanseg.io.normalise import evidence_rows, normalise, restricted, settle_alpha
-from meanseg.io.options import ReadOptions, StrPath
-from meanseg.io.read import PLAIN, is_path, mask_page, naming_mask
+from meanseg.io.options import NO_OPTIONS, ReadOptions, StrPath, is_path
 
 WINDOW_PIXELS = 1 << 22
 WINDOW_BYTES = 1 << 24
@@ -35,7 +34,7 @@ _NO_PIXELS = Window(0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class _PageName:
+class _FilePage:
     """A page of a file, in a form that is small to send to another process."""
 
     path: Path
@@ -59,13 +58,16 @@ class _PageName:
             frame.alpha, frame.opaque = self.alpha
         return frame
 
-    def settled(self) -> _PageName:
+    def settled(self) -> _FilePage:
         """The page with one answer, for all its windows, to whether its alpha is opacity."""
         if not (frame := self.decode(_NO_PIXELS)).alpha_in_doubt:
             return self
         rows = [Window(top, 0, 1, self.page.width) for top in evidence_rows(self.page.height)]
         frame = settle_alpha(frame, np.vstack([self.decode(row).samples for row in rows]))
         return replace(self, alpha=(frame.alpha, frame.opaque))
+
+
+_Mask = tuple[_FilePage, MaskRule]
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,9 @@ class WindowedImage:
     is_solid: bool
     """Whether the header rules out transparent, no-data and masked pixels."""
     window_shape: tuple[int, int]
-    _page: _PageName
+    _page: _FilePage
     _options: ReadOptions
-    _mask: tuple[_PageName, MaskRule] | None
+    _mask: _Mask | None
 
     @property
     def windows(self) -> list[Window]:
@@ -101,51 +103,49 @@ class WindowedImage:
             return restricted(picture, rule.keeps(mask.decode(window)))
 
 
-def open_tiled(path: StrPath, options: ReadOptions = PLAIN) -> list[WindowedImage]:
+def open_tiled(path: StrPath, options: ReadOptions = NO_OPTIONS) -> list[WindowedImage]:
     """Each page of a file, ready to be read in windows. No limit on pixels applies.
 
     Raises `NotStreamable` if the file or an option needs the whole picture.
     """
-    names = _names(path)
+    sources = _file_pages(path)
     if options.background:
         raise NotStreamable("`background` needs the whole picture")
     if options.subject:
         raise NotStreamable("selecting a subject needs the whole picture")
-    numbers = range(1, len(names) + 1) if len(names) > 1 else [None]
-    masks: Sequence[tuple[_PageName, MaskRule] | None] = [None] * len(names)
+    numbers = page_numbers(len(sources))
+    masks: Sequence[_Mask | None] = [None] * len(sources)
     if options.mask is not None:
         with naming_mask(options.mask):
             if not is_path(options.mask):
                 raise NotStreamable("it is not a file")
-            stack = [(name, MaskRule.of(_parts_that_decide(name))) for name in _names(options.mask)]
+            mask_pages = _file_pages(options.mask)
+            stack = [(page, MaskRule.of(_parts_that_decide(page))) for page in mask_pages]
             masks = [stack[mask_page(len(stack), number)] for number in numbers]
     options = replace(options, mask=None)
     return [
-        _windowed(name, options, number, mask)
-        for name, number, mask in zip(names, numbers, masks, strict=True)
+        _windowed(source, options, number, mask)
+        for source, number, mask in zip(sources, numbers, masks, strict=True)
     ]
 
 
 def _windowed(
-    name: _PageName,
-    options: ReadOptions,
-    number: int | None,
-    mask: tuple[_PageName, MaskRule] | None,
+    source: _FilePage, options: ReadOptions, number: int | None, mask: _Mask | None
 ) -> WindowedImage:
-    pages = [name.page, mask[0].page] if mask else [name.page]
-    shape = name.page.height, name.page.width
+    pages = [source.page, mask[0].page] if mask else [source.page]
+    shape = source.page.height, source.page.width
     check_same_size("mask", (pages[-1].height, pages[-1].width), shape)
-    frame = name.decode(_NO_PIXELS)
+    frame = source.decode(_NO_PIXELS)
     can_have_holes = mask or frame.nodata or frame.alpha is not None or frame.valid is not None
     blank = np.zeros((1, 1, frame.samples.shape[2]), frame.samples.dtype)
     with decoding():
         sample = normalise(replace(frame, samples=blank, valid=None), options, number)
     is_solid = not (can_have_holes or sample.metadata.alpha_band)
     described = sample.channels, sample.dtype, sample.range, sample.metadata
-    return WindowedImage(shape, *described, is_solid, _window_shape(*pages), name, options, mask)
+    return WindowedImage(shape, *described, is_solid, _window_shape(*pages), source, options, mask)
 
 
-def _parts_that_decide(mask: _PageName) -> Iterator[Frame]:
+def _parts_that_decide(mask: _FilePage) -> Iterator[Frame]:
     """The windows that the rule for a mask depends on: none, for a plain grey one."""
     frame, page = mask.decode(_NO_PIXELS), mask.page
     if frame.lossy is not False or frame.alpha is not None or frame.palette is not None:
@@ -157,7 +157,7 @@ def _version(path: Path) -> Version:
     return status.st_size, status.st_mtime_ns
 
 
-def _names(path: StrPath) -> list[_PageName]:
+def _file_pages(path: StrPath) -> list[_FilePage]:
     """The pages of a file, if all of them can be streamed."""
     with decoding():
         file = Path(path).absolute()
@@ -168,7 +168,7 @@ def _names(path: StrPath) -> list[_PageName]:
             raise NotStreamable(page.blocks or "it is not a TIFF, a JPEG 2000 or a VRT")
         if math.prod(_least_window(page)) * page.pixel_bytes > MAX_WINDOW_BYTES:
             raise NotStreamable("its tiles or strips are too large; save it with smaller tiles")
-    return [_PageName(file, version, opened, index).settled() for index in range(len(pages))]
+    return [_FilePage(file, version, opened, index).settled() for index in range(len(pages))]
 
 
 @lru_cache(maxsize=16)

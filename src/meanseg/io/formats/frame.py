@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -90,6 +90,11 @@ class Page:
     @property
     def nbytes(self) -> int:
         return self.width * self.height * self.pixel_bytes
+
+
+def page_numbers(count: int) -> Sequence[int | None]:
+    """From 1. The only page of a file has no number."""
+    return range(1, count + 1) if count > 1 else [None]
 
 
 def windowed_page(width: int, height: int, pixel_bytes: int, blocks: Blocks) -> Page:
