@@ -15,7 +15,8 @@ from rasterio.crs import CRS
 
 from meanseg.errors import InputError
 from meanseg.image import Calibration, Window
-from meanseg.io.options import ReadOptions, looks_like_image
+from meanseg.io.folders import looks_like_image
+from meanseg.io.options import ReadOptions
 from meanseg.io.read import read_image
 from meanseg.io.tiles import open_tiled
 from meanseg.measure.ground import pixel_areas

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
 from meanseg.errors import InputError
-from meanseg.io.options import ReadOptions, looks_like_image
+from meanseg.io.folders import looks_like_image
+from meanseg.io.options import ReadOptions
 from meanseg.io.read import peek, read_image, read_labels, read_pages
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")

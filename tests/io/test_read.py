@@ -15,8 +15,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps, PngImagePlugin
 
 from meanseg.errors import InputError, UsageError
+from meanseg.io.folders import looks_like_image
 from meanseg.io.formats.guard import silence
-from meanseg.io.options import ReadOptions, looks_like_image
+from meanseg.io.options import ReadOptions
 from meanseg.io.read import peek, read_image, read_pages
 
 FORMATS = ["JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP", "AVIF", "PPM", "JPEG2000", "QOI", "TGA"]

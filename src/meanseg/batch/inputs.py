@@ -12,8 +12,8 @@ from pathlib import Path, PurePath
 
 from meanseg.batch.manifest import is_result
 from meanseg.errors import InputError, UsageError
-from meanseg.io.companions import files_by_stem
-from meanseg.io.options import ReadOptions, looks_like_image
+from meanseg.io.folders import files_by_stem, looks_like_image
+from meanseg.io.options import ReadOptions
 
 _by_stem = lru_cache(maxsize=256)(files_by_stem)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from meanseg.errors import InputError, UsageError
 from meanseg.evaluation.truth import Truth, read_truths
 from meanseg.image import ArrayImage
-from meanseg.io.companions import files_by_stem
+from meanseg.io.folders import files_by_stem
 from meanseg.io.read import read_image
 
 

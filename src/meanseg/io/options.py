@@ -1,4 +1,4 @@
-"""The options that say how to read a picture, and which files are pictures at all."""
+"""The options that say how to read a picture."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from meanseg.errors import UsageError
@@ -24,32 +23,10 @@ _LENGTHS = {
 }
 SAVE_KINDS = ("labels", "mean", "filtered", "overlay", "cutout", "masks", "npy", "geojson", "gpkg")
 
-_SUFFIXES = (
-    "apng avif avifs bmp dib gif heic heics heif hif j2k jfif jp2 jpe jpeg jpg mpo "
-    "pbm pfm pgm png pnm ppm qoi tga tif tiff btf webp dds ico pcx psd sgi"
-)
-IMAGE_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
-# Camera raws and the sidecars of GDAL start like a TIFF, and usually lie beside the real picture.
-# A VRT reads other files, so it has to be named.
-_PASSED_OVER = frozenset(
-    f".{suffix}"
-    for suffix in ("3fr", "arw", "cr2", "dng", "nef", "nrw", "pef", "srw", "msk", "ovr", "vrt")
-)
-
 
 def is_path(source: Any) -> bool:
     """Whether a picture or mask is given as the name of a file."""
     return isinstance(source, str | os.PathLike)
-
-
-def looks_like_image(path: StrPath) -> bool:
-    """Whether a folder walk should take this file: by its suffix, or else by its header."""
-    suffix = Path(path).suffix.lower()
-    if suffix in IMAGE_SUFFIXES or suffix in _PASSED_OVER:
-        return suffix in IMAGE_SUFFIXES
-    from meanseg.io.formats import is_image
-
-    return is_image(path)
 
 
 @dataclass(frozen=True)
