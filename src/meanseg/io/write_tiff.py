@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from meanseg.blocks import TILE, Raster, TiledArray, compress
 from meanseg.image import Metadata
+from meanseg.io.formats.gdal import NODATA_TAG
 from meanseg.io.options import StrPath
 from meanseg.measure.display import Colours
 
 _NO_METADATA = Metadata()
-_NODATA_TAG = 42113
 # Offsets of a classic TIFF end at 4 GiB, and the fastest Deflate can grow noise by an eighth.
 _CLASSIC_BYTES = 3 << 30
 
@@ -71,7 +71,7 @@ def _write(
     **more: Any,
 ) -> None:
     plane = array.shape[1:] if metadata.slices else array.shape
-    tags = [] if nodata is None else [(_NODATA_TAG, tifffile.DATATYPE.ASCII, 0, str(nodata), True)]
+    tags = [] if nodata is None else [(NODATA_TAG, tifffile.DATATYPE.ASCII, 0, str(nodata), True)]
     if metadata.georeference:
         from meanseg.io.georeference import geotiff_tags
 
