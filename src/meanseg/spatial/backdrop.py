@@ -109,8 +109,8 @@ def _named_colour(picture: ArrayImage, name: str) -> Floats:
     if picture.channels != 3:
         if np.ptp(rgb):
             raise InputError(
-                f"--background {name} needs three bands, and the picture has {picture.channels}: "
-                "give a grey or auto"
+                f"`background={name!r}` needs three bands, and the picture has "
+                f"{picture.channels}: give a grey or auto"
             )
         rgb = np.full(picture.channels, rgb[0])
     if picture.range:
