@@ -5,6 +5,7 @@ import pickle
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -160,9 +161,13 @@ def test_a_batch_survives_a_killed_worker(save, tmp_path_factory):
         start_cluster(tmp_path_factory.mktemp("dask"), 2) as (address, workers),
         subprocess.Popen([*line, address], stdout=subprocess.PIPE) as child,
     ):
+        watchdog = threading.Timer(180, child.kill)
+        watchdog.start()
         child.stdout.readline()
         workers[0].kill()
-        assert len(child.stdout.readlines()) == len(names) - 1
+        lines = child.stdout.readlines()
+        watchdog.cancel()
+        assert len(lines) == len(names) - 1
     assert child.returncode == 0
     for path in names:
         expected = meanseg.segment(path, connected=True).labels
