@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
@@ -54,4 +55,4 @@ def save(path: Path, panels: Sequence[Image.Image]) -> None:
     """Write the panels one below another."""
     with replacing(path) as draft:
         sheet = np.vstack([np.asarray(one) for one in panels])
-        Image.fromarray(sheet).save(draft, exif=figure_exif())
+        iio.imwrite(draft, sheet, plugin="pillow", exif=figure_exif())
