@@ -47,6 +47,19 @@ def test_given_colours_take_their_nearest_pixels(photo, space, convert):
         assert (result.render() == colours[result.labels - 1]).all()
 
 
+def test_plain_integers_count_as_levels():
+    assert meanseg.segment([[10, 240]], palette="white,black").labels.tolist() == [[2, 1]]
+    with pytest.raises(meanseg.InputError, match="other units"):
+        meanseg.segment([[10, 4000]], palette="white,black")
+
+
+def test_python_never_overwrites_the_palette_that_it_applies(edit, save):
+    before, picture = PALETTE.read_bytes(), save("palette.png")
+    (report,) = meanseg.segment_files(picture, output="out", palette=str(PALETTE), force=True)
+    assert "is an input" in report.error
+    assert PALETTE.read_bytes() == before
+
+
 def test_given_colours_on_the_command_line(save):
     save("a.png", np.uint16([[0, 60_000, 65_535]]))
     (record,) = records("a.png", "--palette", "#ffffff,#ff0000,#000000", "-o", "out")

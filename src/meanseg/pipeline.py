@@ -110,8 +110,9 @@ def _partition(image: Image, info: SampleInfo, method: SpatialMethod, executor: 
 def check_volume(method: Method | ColourModel, **options: object) -> None:
     """Refuse a method, or any of the `options` that is set, as one that takes no volume."""
     asked = [f"algo={method.name!r}"] if isinstance(method, SpatialMethod) else []
-    for name in asked + [name for name, value in options.items() if value]:
-        raise UsageError(f"`{name}` is for flat pictures: leave it out, or else `volume`")
+    asked += [name for name, value in options.items() if value]
+    if asked:
+        raise UsageError(f"`{asked[0]}` is for flat pictures: leave it out, or else `volume`")
 
 
 def check_streamable(image: Image, method: Method | ColourModel) -> None:

@@ -169,6 +169,9 @@ class ColourModel:
             raise InputError("it is in colour and the palette is grey: pick one band with `bands`")
         # Floats are in the units that the batch had, wherever this picture's happen to lie.
         range_ = units.range if units.range_origin == "data" and not info.declared else info.range
+        is_levels = info.dtype.kind != "f" and 0 <= info.low <= info.high <= 255
+        if range_ is None and units.range == BYTE_RANGE and is_levels:
+            return BYTE_RANGE
         if range_ != units.range and (range_ is None or (not units.range and range_ != BYTE_RANGE)):
             raise InputError(
                 "it is in other units than the palette: say how they match with `range`"
