@@ -38,6 +38,8 @@ CORRECTED = {"box": 0.3, "point": 0.75, "unaided": 0.25}
 """The share of steps that go on correcting an earlier result."""
 SOURCES = {"leeds": 1.5, "coco": 1, "bsds": 0.5, "specimen": 0.5}
 """How often an object from each source is drawn."""
+ENOUGH = 4000
+"""More superpixels than any crop has."""
 STRIDE = 3
 """Clicks are simulated on every so many pixels."""
 
@@ -222,6 +224,11 @@ class Adam:
     def table(self) -> Values:
         return (self.basis @ self.values).astype(np.float32)
 
+    @property
+    def weights(self) -> Weights:
+        pairs = map(tuple, self.table.astype(float).round(3).tolist())
+        return dict(zip(self.names, pairs, strict=True))
+
     def step(self, slope: Values, rate: float) -> None:
         """A few pictures have huge gradients, so each is cut to the usual length."""
         slope, self.steps = self.basis.T @ slope, self.steps + 1
@@ -233,20 +240,31 @@ class Adam:
         self.values -= rate * self.mean / (np.sqrt(self.square) + 1e-8)
 
 
-def fit_pair(examples: Sequence[Example], first: str) -> dict[str, Weights]:
-    """The weights for a first hint of one kind, and for that hint with corrections."""
-    may_keep, optimisers = first != "unaided", {}
-    nothing = np.zeros(4000, bool)
-    if first == "point":
-        examples = [
-            replace(e, start=s) for e in examples if (s := e.corrected(e.start, nothing, True))
-        ]
+def optimisers_for(examples: Sequence[Example], may_keep: bool) -> dict[str, Adam]:
+    """One for the first hint, and one for corrections, each scaled to a sample of its features."""
     starts = [(case, case.start) for case in examples[:: len(examples) // 100 + 1]]
     later = [
-        (case, case.corrected(hints, rng.random(4000) < 0.5, may_keep)) for case, hints in starts
+        (case, hints)
+        for case, start in starts
+        if (hints := case.corrected(start, rng.random(ENOUGH) < 0.5, may_keep))
     ]
-    for cases in (starts, [pair for pair in later if pair[1]]):
-        optimisers[situation(cases[0][1])] = Adam([(e, e.field(hints)) for e, hints in cases])
+    return {
+        situation(cases[0][1]): Adam([(case, case.field(hints)) for case, hints in cases])
+        for cases in (starts, later)
+    }
+
+
+def with_first_clicks(examples: Sequence[Example]) -> Iterator[Example]:
+    for case in examples:
+        if start := case.corrected(Hints(), np.zeros(ENOUGH, bool), may_keep=True):
+            yield replace(case, start=start)
+
+
+def fit_pair(examples: Sequence[Example], first: str) -> dict[str, Weights]:
+    """The weights for a first hint of one kind, and for that hint with corrections."""
+    may_keep = first != "unaided"
+    examples = list(with_first_clicks(examples)) if first == "point" else examples
+    optimisers = optimisers_for(examples, may_keep)
     chances = np.array([SOURCES[case.source] for case in examples])
     waiting: list[tuple[Example, Hints]] = []
     for step in range(STEPS[first]):
@@ -258,18 +276,10 @@ def fit_pair(examples: Sequence[Example], first: str) -> dict[str, Weights]:
         optimiser = optimisers[situation(hints)]
         slope, probabilities = gradient(case, case.field(hints), optimiser.table)
         optimiser.step(slope, RATE * min(1, 2 - 2 * step / STEPS[first]))
-        if (
-            len(waiting) < 100
-            and len(hints.keep + hints.drop) < 15
-            and (more := case.corrected(hints, probabilities > 0.5, may_keep))
-        ):
+        has_room = len(waiting) < 100 and len(hints.keep + hints.drop) < 15
+        if has_room and (more := case.corrected(hints, probabilities > 0.5, may_keep)):
             waiting.append((case, more))
-    return {
-        name: dict(
-            zip(adam.names, map(tuple, adam.table.astype(float).round(3).tolist()), strict=True)
-        )
-        for name, adam in optimisers.items()
-    }
+    return {name: optimiser.weights for name, optimiser in optimisers.items()}
 
 
 def augmented(things: Sequence[Object]) -> list[Object]:

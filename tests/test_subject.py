@@ -106,6 +106,13 @@ def test_every_hint_is_obeyed(height, width, masked, data):
     assert box is None or mask.sum() == mask[box.slices].sum()
 
 
+@given(st.integers(1, 30), st.integers(1, 30), st.booleans(), st.integers(0, 999))
+def test_something_is_selected_even_in_noise(height, width, is_boxed, seed):
+    noise = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+    box = (width // 2, height // 2, width // 2 + 1, height) if is_boxed else None
+    assert meanseg.select(noise, box).any()
+
+
 def test_neighbouring_points_are_obeyed_in_a_large_picture(photo):
     mask = meanseg.select(photo, keep=[(300, 200), (302, 200)], drop=[(301, 200)])
     assert mask[200, 300:303].tolist() == [True, False, True]

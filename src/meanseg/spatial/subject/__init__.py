@@ -45,8 +45,13 @@ def select(image: ArrayImage, hints: Hints, weights: Mapping[str, Weights] = FIT
     mask = np.zeros(image.shape, bool)
     soft = np.append(0, chosen).astype(np.float32)[crop.superpixels]
     sizing.place_mask(soft, crop.rgb, rgb[crop.bounds.slices], mask[crop.bounds.slices])
+    allowed = np.zeros(image.shape, bool)
+    room = (hints.box or frame).slices
+    allowed[room] = True if image.valid is None else image.valid[room]
+    if not (mask & allowed).any() and not hints.keep:  # Nothing stands out, so all is the subject.
+        mask[room] = True
     _obey(mask, hints, _POINT_RADIUS * max(crop.bounds.width, crop.bounds.height))
-    return mask if image.valid is None else mask & image.valid
+    return mask & allowed
 
 
 def _check_valid(valid: Mask | None, hints: Hints) -> None:
@@ -64,16 +69,14 @@ def _zoomed(crop: Crop, chosen: Mask, hints: Hints) -> Box | None:
     small = bounds_of(np.append(False, chosen)[crop.superpixels])
     scale = crop.bounds.width / crop.rgb.shape[1], crop.bounds.height / crop.rgb.shape[0]
     corners = np.vstack([np.reshape(small, (2, 2)) * scale + crop.bounds[:2], hints.keep])
-    found = Box(
-        *corners.min(axis=0).astype(int).tolist(), *(corners.max(axis=0) + 1).astype(int).tolist()
-    )
+    found = Box(*map(int, corners.min(axis=0)), *map(int, corners.max(axis=0) + 1))
     closer = found.grown(ZOOM_MARGIN, 12).within(crop.bounds)
     is_small = closer.width * closer.height < crop.bounds.width * crop.bounds.height / 2
     return closer if is_small else None
 
 
 def _obey(mask: Mask, hints: Hints, radius: float) -> None:
-    """Put each point on its side, in a disc that stops short of the others. Keep to the box."""
+    """Put each point on its side, in a disc that stops short of the others."""
     frame = Box(0, 0, *mask.shape[::-1])
     for points, others, side in ((hints.keep, hints.drop, True), (hints.drop, hints.keep, False)):
         for x, y in points:
@@ -82,5 +85,3 @@ def _obey(mask: Mask, hints: Hints, radius: float) -> None:
                 square = Box(x, y, x + 1, y + 1).grown(0, int(reach)).within(frame).slices
                 rows, columns = np.ogrid[square]
                 mask[square][np.hypot(rows - y, columns - x) <= reach] = side
-    if box := hints.box:
-        mask[: box.top] = mask[box.bottom :] = mask[:, : box.left] = mask[:, box.right :] = False

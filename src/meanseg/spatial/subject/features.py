@@ -90,7 +90,7 @@ def _background_features(crop: Crop, seeds: Indices, paths: _Paths) -> Features:
 
 def _box_features(crop: Crop, box: Box, place: Values, outside: Values) -> Features:
     """The subject fills its box, and stops just short of it, unless the picture ends there."""
-    sides, is_cut = np.vstack([-place, place]), np.equal(box, crop.bounds)
+    sides, is_cut = np.vstack([-place, place]), np.equal(box.within(crop.bounds), crop.bounds)
     inner = Box(*np.where(is_cut, box, box.grown(-0.03, -max(box))).tolist())
     in_rim = share_outside(crop, inner)
     smallness = np.log(ANALYSED / crop.superpixels.size).clip(0, 6)
