@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from meanseg.image import Labels, Window
+from meanseg.kernels import tinting
 from meanseg.measure.display import Colours, parse_colours
-from meanseg.measure.render import look_up
 from meanseg.measure.table import SegmentTable
-from meanseg.parallel import Executor
 
 _TINTS = (
     "#1f6fff #ffd500 #ff2d2d #12c24a #c040ff #00e0e0 #ff8a00 #ff7ac8 #a8f000 #5a28c8 #00917c "
@@ -30,19 +30,24 @@ _GRID = 160
 
 def overlay(picture: Colours, labels: Labels, segments: SegmentTable) -> Colours:
     """Tint, outline and number the segments of an RGB picture. Label 0 is black."""
-    tints = np.resize(parse_colours(_TINTS.split()), (segments.last_label, 3))
-    tinted = look_up(labels, np.insert(tints, 0, 0, axis=0), Executor())
-    opacity = np.where(_borders(labels), np.uint8(_BORDER_SHARE), np.uint8(_TINT_SHARE))
-    opacity[labels == 0] = 255
-    canvas = ImageEnhance.Color(Image.fromarray(picture)).enhance(_SATURATION)
-    canvas.paste(Image.fromarray(tinted), mask=Image.fromarray(opacity))
+    tints = np.resize(parse_colours(_TINTS.split()), (segments.last_label, 1, 3))
+    shares = np.array([[_TINT_SHARE], [_BORDER_SHARE]])
+    blends = np.zeros((1 + len(tints), 2, 4), np.uint8)
+    blends[1:, :, :3], blends[1:, :, 3:] = tints * shares // 255, 255 - shares
+    drawn: Colours = tinting.tint(
+        picture, np.ascontiguousarray(labels), _borders(labels).view(np.uint8), blends, _SATURATION
+    )
     if min(labels.shape) >= _LEAST_SIDE:
         size = max(12, round(min(max(labels.shape) / 30, min(labels.shape) / 4)))
-        draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(size)
-        for label, place in _places(labels, segments, size):
-            style = {"stroke_width": max(2, size // 8), "stroke_fill": "black"}
-            draw.text(place, str(label), "white", font, "mm", **style)  # type: ignore[arg-type]
-    return np.array(canvas)
+        font = ImageFont.load_default(size)
+        style: dict[str, Any] = {"stroke_width": max(2, size // 8), "stroke_fill": "black"}
+        for label, (x, y) in _places(labels, segments, size):
+            text = str(label)
+            around = Window(y, x, 1, 1).with_halo(size * (len(text) + 2) // 3, labels.shape)
+            patch, middle = Image.fromarray(drawn[around.slices]), (x - around.left, y - around.top)
+            ImageDraw.Draw(patch).text(middle, text, "white", font, "mm", **style)
+            drawn[around.slices] = np.asarray(patch)
+    return drawn
 
 
 def _borders(labels: Labels) -> NDArray[np.bool_]:
