@@ -43,6 +43,12 @@ def test_yuv_of_deep_samples_is_not_rounded():
     assert convert(COLOURS * np.uint16(257), "yuv", (0, 65535)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_deep_greys_have_one_chroma(channels):
+    greys = np.random.default_rng(0).uniform(0, 700, (20, 20, 1)).repeat(channels, axis=2)
+    assert len(meanseg.segment(greys, space="uv").segments) == 1
+
+
 @pytest.mark.parametrize(
     ("scale", "top"), [(np.uint8(1), 255), (np.uint16(257), 65535), (1 / 255, 1)]
 )

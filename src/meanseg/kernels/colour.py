@@ -50,8 +50,9 @@ def to_yuv(colours: cython.double[:, ::1]) -> None:
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(colours.shape[0]):
-            red, blue = colours[i, 0], colours[i, 2]
-            luma = 0.299 * red + 0.587 * colours[i, 1] + 0.114 * blue
+            red, green, blue = colours[i, 0], colours[i, 1], colours[i, 2]
+            is_grey: cython.bint = (red == green) & (green == blue)  # Rounding must not tint it.
+            luma = red if is_grey else 0.299 * red + 0.587 * green + 0.114 * blue
             colours[i, 0] = luma
             colours[i, 1] = (blue - luma) * (1 / 1.772) + 128
             colours[i, 2] = (red - luma) * (1 / 1.402) + 128
