@@ -24,6 +24,8 @@ runs += [("gms", 5, {}), ("joint", 5, {}), ("gms", 3, {"kernel": "gaussian", "h"
 for algo, bands, options in runs:
     result = meanseg.segment(picture[..., :bands], algo, **options)
     print(hashlib.md5(result.labels.tobytes()).hexdigest(), result.iterations)
+result = meanseg.segment(picture[..., :3] * np.uint16(250), space="lab")
+print(hashlib.md5(result.overlay().tobytes()).hexdigest())
 """
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +23,7 @@ METHODS = {
 }
 
 
+@cache
 def method_class(algo: str) -> type[Method]:
     """The class of a method, or an error that lists the choices."""
     if algo not in METHODS:

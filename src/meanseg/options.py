@@ -112,6 +112,12 @@ class Method:
     def check(self) -> None:
         """Refuse options that contradict each other."""
 
+    def with_options(self, **options: Any) -> Self:
+        """As `dataclasses.replace`, which would take a twentieth of a small picture's run."""
+        method = object.__new__(type(self))
+        vars(method).update(vars(self), **options)
+        return method
+
     def check_streamable(self, pixel_bytes: int) -> None:
         """Raise `NotStreamable` if the method needs the whole of an image with such pixels."""
 

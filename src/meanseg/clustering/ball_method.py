@@ -34,7 +34,7 @@ class BallMethod(ColourMethod):
 
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
         method = super().with_bandwidth(bandwidth, pixels, whole=whole)
-        return replace(method, fuse=bandwidth) if self.fuse == "auto" else method
+        return method.with_options(fuse=bandwidth) if self.fuse == "auto" else method
 
     def cluster(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         points, index = distinct(points, executor)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -83,7 +83,7 @@ class MeanShiftMethod(Method):
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
         """The method with a bandwidth, and with what follows from it on so many pixels."""
         h = self.h_for(bandwidth, whole) if self.h == "auto" else self.h
-        return replace(self, bandwidth=bandwidth, h=h)
+        return self.with_options(bandwidth=bandwidth, h=h)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from meanseg import spaces
 from meanseg.clustering import grid
 from meanseg.clustering.base import Points
 from meanseg.image import Labels, Range
-from meanseg.kernels.clustering import levels, rows
+from meanseg.kernels.clustering import colours, levels, rows
 from meanseg.measure.totals import Rows, pixel_totals
 from meanseg.sample_info import SampleInfo
 from meanseg.samples import Samples, chunks_of
@@ -25,6 +25,7 @@ Lookup = Callable[[NDArray[Any], Labels], None]
 """Writes the labels of n x C samples into its second argument. It can be pickled."""
 
 _DENSE_CELLS = 2**20
+_FEW_PIXELS = 2**13
 _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
 
 
@@ -98,7 +99,7 @@ class Colours:
 
     def samples(self, counts: BinCounts) -> Samples:
         """The distinct colours, weighted by their pixels."""
-        values = counts.keys.view(self.info.dtype)[:, : self.info.channels].copy()
+        values = np.stack([*counts.keys.view(self.info.dtype).T[: self.info.channels]], axis=1)
         return Samples(values, self.info.declared, counts.totals[:, 0])
 
     def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
@@ -107,25 +108,27 @@ class Colours:
 
 @dataclass(frozen=True)
 class DenseColours(Colours):
-    """The same bins, several times faster on large pictures of up to three bytes a pixel."""
+    """The same bins, several times faster, for up to three bytes a pixel."""
 
     @staticmethod
     def suits(info: SampleInfo) -> bool:
-        """Whether there are enough pixels to pay for clearing a table of all possible colours."""
-        return info.is_compact and info.pixels >= 256**info.pixel_bytes // 32
+        """Whether there are enough pixels to pay for laying out a table."""
+        return info.is_compact and info.pixels >= min(256**info.pixel_bytes // 32, _FEW_PIXELS)
 
     def count(self, samples: Samples) -> BinCounts:
-        return BinCounts(*levels.count_places(samples.values.view(np.uint8), *self._table))
+        return BinCounts(*colours.count(samples.values.view(np.uint8)))
 
     def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
-        return _dense_lookup(*self._table, counts, labels)
+        origins, _, size = colours.layout(self.samples(counts).values.view(np.uint8))
+        keys, table = counts.keys[:, 0], np.zeros(size, labels.dtype)
+        table.put(origins.take(keys >> 8) + (keys & 255), labels)
+        return partial(_look_up_colours, origins, table)
 
-    @property
-    def _table(self) -> tuple[NDArray[np.uint32], int]:
-        """A colour's place is its key in `Colours`."""
-        width = self.info.pixel_bytes
-        shares = self.keys(np.eye(3, width, dtype=np.uint8)) * _LEVELS.T
-        return levels.places_of(shares.astype(np.uint32)), 256**width
+
+def _look_up_colours(
+    origins: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
+) -> None:
+    colours.look_up(origins, table, values.view(np.uint8), out)
 
 
 @dataclass(frozen=True)
@@ -177,8 +180,8 @@ class DenseCells:
     @classmethod
     def if_fitting(cls, info: SampleInfo, space: Space, side: float) -> DenseCells | None:
         """None if the cells are too many for a table."""
-        places, size = _cell_places(info.range, side, space == "uv")
-        return cls(info, space, places, size) if size <= _DENSE_CELLS else None
+        shares, size = _cell_shares(info.range, side, space == "uv")
+        return cls(info, space, levels.places_of(shares), size) if size <= _DENSE_CELLS else None
 
     def count(self, samples: Samples) -> BinCounts:
         """The sums of the samples, and then those of their Y, U and V if the space needs them."""
@@ -194,29 +197,20 @@ class DenseCells:
         return self.info.convert(sums / counts.totals[:, :1], "rgb")
 
     def lookup(self, counts: BinCounts, labels: Labels) -> Lookup:
-        return _dense_lookup(self.places, self.size, counts, labels, self.space)
+        table = np.zeros(self.size, labels.dtype)
+        table[counts.keys[:, 0]] = labels
+        return partial(self._look_up, table)
+
+    def _look_up(self, table: Labels, values: NDArray[Any], out: Labels) -> None:
+        levels.look_up(spaces.as_bytes(values, self.space), self.places, table, out)
 
 
 @lru_cache(maxsize=32)
-def _cell_places(range_: Range | None, side: float, is_uv: bool) -> tuple[NDArray[np.uint32], int]:
-    """The `places` of the cells of three bytes, or of the last two, and the number of those."""
+def _cell_shares(range_: Range | None, side: float, is_uv: bool) -> tuple[NDArray[np.uint32], int]:
+    """What each of three bytes, or of the last two, adds to its cell's place; and the cells."""
     cells = grid.locate(spaces.convert(_LEVELS, "rgb", range_), side)[0][:, 0]
     ranks = np.zeros(256, np.uint32)
     (cells[1:] != cells[:-1]).cumsum(dtype=np.uint32, out=ranks[1:])
     across = int(ranks[-1]) + 1
     shares = ranks * np.array([[0 if is_uv else across**2], [across], [1]], np.uint32)
-    return levels.places_of(shares), across ** (2 if is_uv else 3)
-
-
-def _dense_lookup(
-    places: NDArray[np.uint32], size: int, counts: BinCounts, labels: Labels, space: Space = "rgb"
-) -> Lookup:
-    table = np.zeros(size, labels.dtype)
-    table[counts.keys[:, 0]] = labels
-    return partial(_look_up_dense, space, places, table)
-
-
-def _look_up_dense(
-    space: Space, places: NDArray[np.uint32], table: Labels, values: NDArray[Any], out: Labels
-) -> None:
-    levels.look_up(spaces.as_bytes(values.view(np.uint8), space), places, table, out)
+    return shares, across ** (2 if is_uv else 3)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,16 +44,17 @@ def fit(
     is_deep_batch = isinstance(source, OnDemand) and not info.is_compact
     is_unbounded = is_deep_batch and info.pixels > _MOST_DEEP_COLOURS
     uses_cells = bool(method.uses_cells or method.k or (is_unbounded and min_share))
-    binning = Binning(source, info, method.space, uses_cells, executor, trims=whole)
+    sorts = bool(min_share) and not uses_cells  # Absorbing adds up floats.
+    binning = Binning(source, info, method.space, uses_cells, executor, whole, sorts)
     is_reduced = not is_plain and info.channels >= MANY_BANDS
     if method.components < info.channels if method.components else is_reduced:
         projection = principal_components(source, info, binning.spread, method.components)
         binning = binning.projected(projection)
-        method = replace(method, components=len(projection.axes))
+        method = method.with_options(components=len(projection.axes))
     bandwidth = method.bandwidth
     if method.is_automatic:
         bandwidth = binning.spread.bandwidth(info)
-    method = replace(method, bandwidth=bandwidth, min_share=min_share)
+    method = method.with_options(bandwidth=bandwidth, min_share=min_share)
     method = method.resolved(source, info, whole=whole)
 
     if method.k:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -74,7 +74,7 @@ class MeanShiftPP(ColourMethod):
 
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
         method = super().with_bandwidth(bandwidth, pixels, whole=whole)
-        return replace(method, tol=tolerance(self.tol, bandwidth, pixels))
+        return method.with_options(tol=tolerance(self.tol, bandwidth, pixels))
 
     def cluster(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Step until the points rest; the cells that they end in are the classes."""
@@ -116,7 +116,7 @@ class AlphaMeanShiftPP(MeanShiftPP):
         method = super().resolved(source, info, whole=whole)
         if self.kappa != "auto":
             return method
-        return replace(method, kappa=ChannelHistograms.of(source, info).kappa)
+        return method.with_options(kappa=ChannelHistograms.of(source, info).kappa)
 
 
 def _sum_in_threads(climber: Climber, count: int, r: int, executor: Executor) -> None:

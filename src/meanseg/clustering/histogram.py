@@ -20,7 +20,7 @@ from meanseg.sample_info import SampleInfo
 from meanseg.samples import InMemory, SampleSource
 from meanseg.spaces import Projection, Space
 
-_MOST_CONVERTED = 2**22
+_MOST_CONVERTED = 2**20
 """More pixels than this are sooner reduced to their distinct colours than converted."""
 
 
@@ -51,6 +51,8 @@ class Binning:
     executor: Executor
     trims: bool
     """Whether `spread` leaves outliers out."""
+    sorts_colours: bool
+    """Whether `colours` must come in an order that does not depend on the blocks."""
 
     @cached_property
     def spread(self) -> Spread:
@@ -93,7 +95,7 @@ class Binning:
     def _distinct(self) -> tuple[InMemory, Callable[[Labels], Lookup]]:
         """The distinct colours with their counts, so that each is converted once."""
         bins = DenseColours(self.info) if DenseColours.suits(self.info) else Colours(self.info)
-        counts = merge(self.source.map(bins.count), ordered=not self.uses_cells)
+        counts = merge(self.source.map(bins.count), ordered=self.sorts_colours)
         return InMemory(bins.samples(counts), self.executor), partial(bins.lookup, counts)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -27,7 +27,7 @@ class BlurringMeanShift(BallMethod):
 
     def with_bandwidth(self, bandwidth: float, pixels: int, *, whole: bool = True) -> Self:
         method = super().with_bandwidth(bandwidth, pixels, whole=whole)
-        return replace(method, tol=tolerance(self.tol, bandwidth, pixels))
+        return method.with_options(tol=tolerance(self.tol, bandwidth, pixels))
 
     def find_modes(self, points: Points, weights: Weights, executor: Executor) -> Clustering:
         """Move all points to their windows' means until a step moves less than the tolerance."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from meanseg import spaces
 from meanseg.clustering import grid
 from meanseg.clustering.base import Clustering, ColourMethod, Points, Weights
-from meanseg.clustering.bins import Lookup
+from meanseg.clustering.bins import DenseColours, Lookup, merge
 from meanseg.clustering.histogram import Histogram
 from meanseg.errors import InputError
 from meanseg.image import Labels, Range
@@ -24,7 +24,7 @@ from meanseg.measure.totals import group_totals
 from meanseg.options import Method
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
-from meanseg.samples import chunks_of, in_threads
+from meanseg.samples import InMemory, Samples, chunks_of, in_threads
 from meanseg.spaces import BYTE_RANGE, Projection
 
 # Ball methods classify single colours. Cells this many halvings below the bandwidth hold one each.
@@ -150,12 +150,24 @@ class ColourModel:
             lookup = self.shortcut[1]
         else:
             lookup = partial(self._classify, self.class_map, self._range_of(info))
+            if info.is_compact and len(values) >= 256**info.pixel_bytes // 32:
+                lookup = self._by_colour(lookup, Samples(values, None), info, executor)
         labels = np.empty(len(values), self.seen.labels.dtype)
         in_threads(lambda part: lookup(values[part], labels[part]), values, executor)
         if self.unmerged is None:
             return labels
         edited = np.insert(self.unmerged.labels, 0, 0)
         return look_up(labels, edited.astype(np.min_scalar_type(edited.max())), executor)
+
+    def _by_colour(
+        self, classify: Lookup, samples: Samples, info: SampleInfo, executor: Executor
+    ) -> Lookup:
+        """A table for these samples, for which each distinct colour is classified once."""
+        bins = DenseColours(info)
+        counts = merge(InMemory(samples, executor).map(bins.count), ordered=False)
+        labels = np.empty(len(counts.keys), self.seen.labels.dtype)
+        classify(bins.samples(counts).values, labels)
+        return bins.lookup(counts, labels)
 
     def _range_of(self, info: SampleInfo) -> Range | None:
         """The range that puts such samples in the model's units, or the reason why none does."""

@@ -126,7 +126,8 @@ def _commonest(border: Floats, step: float) -> Floats:
     candidates = np.unique(border, axis=0)
     candidates = candidates[:: len(candidates) // _CANDIDATES + 1]
     reach = 2 * LEAST_TOLERANCE * step
-    groups = [np.abs(border - candidate).max(axis=1) <= reach for candidate in candidates]
+    bands = border.T.copy()
+    groups = [np.abs(bands - candidate[:, None]).max(axis=0) <= reach for candidate in candidates]
     return np.asarray(np.median(border[max(groups, key=np.count_nonzero)], axis=0))
 
 

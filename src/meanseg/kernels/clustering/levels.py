@@ -1,9 +1,8 @@
 # cython: infer_types=True
 """Pixel passes over 8-bit samples, through dense tables.
 
-A pixel's place in a table is `places[middle, first] + places[256, last]`, of its first, middle and
-last channel. Those coincide where there are fewer than three, so one loop serves all. The loops are
-bound by their loads, which is why two channels share one.
+A pixel's place in a table is `places[green, red] + places[256, blue]`. The loops are bound by their
+loads, which is why two channels share one.
 """
 
 import cython
@@ -16,12 +15,19 @@ label_t = cython.fused_type(uint8_t, uint16_t, uint32_t, int32_t)
 # just before a sum could, and the word is then set aside.
 SUM_BITS = cython.declare(cython.const[cython.int], 18)
 WORD_PIXELS = cython.declare(cython.const[cython.int], 1024)
+MANY_PIXELS = cython.declare(cython.const[cython.int], 16384)
+"""So many pay for a table of all pairs of levels."""
 
 
 def places_of(shares: np.ndarray) -> np.ndarray:
-    """The `places` for what each level of each channel adds, 3 x 256, with 0 for absent ones."""
+    """The `places` for what each level of each channel adds, 3 x 256."""
     places = np.empty((257, 256), np.uint32)
-    np.add(shares[1, :, None], shares[0], out=places[:256])
+    share: uint32_t[:, ::1] = shares
+    place: uint32_t[:, ::1] = places
+    for green in range(256):
+        added = share[1, green]
+        for red in range(256):
+            place[green, red] = share[0, red] + added
     places[256] = shares[2]
     return places
 
@@ -38,11 +44,9 @@ def count_levels(samples: cython.const[uint8_t][:, ::1]) -> np.ndarray:
     at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
     done: cython.Py_ssize_t = 0
     t: cython.Py_ssize_t
+    if channels == 3 and samples.shape[0] >= MANY_PIXELS:
+        done = _count_by_pairs(at, samples.shape[0] // 4 * 3, count)
     with cython.nogil:
-        while channels == 3 and done + 12 <= size:
-            for t in range(12):
-                count[256 * t + at[done + t]] += 1
-            done += 12
         while done < size:
             for t in range(min(tables, size - done)):
                 count[256 * t + at[done + t]] += 1
@@ -51,11 +55,40 @@ def count_levels(samples: cython.const[uint8_t][:, ::1]) -> np.ndarray:
 
 
 @cython.cfunc
+def _count_by_pairs(
+    at: cython.pointer[cython.const[uint8_t]],
+    quarter: cython.Py_ssize_t,
+    count: cython.pointer[int64_t],
+) -> cython.Py_ssize_t:
+    """Count red and green as one, in four quarters of so many bytes. Gives the bytes done."""
+    pairs: uint32_t[::1] = np.zeros(65536, np.uint32)
+    reds: uint32_t[::1] = np.zeros(256, np.uint32)
+    greens: uint32_t
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(0, quarter, 3):
+            for k in range(4):
+                pair, blue = _pair(at + i + k * quarter), at[i + k * quarter + 2]
+                pairs[pair] += 1
+                (count + 768 * k + 512)[blue] += 1
+        for i in range(256):
+            greens = 0
+            for k in range(256):
+                greens += pairs[256 * i + k]
+                reds[k] += pairs[256 * i + k]
+            count[256 + i] = greens
+        for i in range(256):
+            count[i] = reds[i]
+    return 4 * quarter
+
+
+@cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _pair(pixel: cython.pointer[cython.const[uint8_t]], channels: cython.Py_ssize_t) -> uint64_t:
-    pair: uint16_t = pixel[0] | pixel[channels // 2] << 8
+def _pair(pixel: cython.pointer[cython.const[uint8_t]]) -> uint64_t:
+    pair: uint16_t = pixel[0] | pixel[1] << 8
     return pair
 
 
@@ -64,11 +97,9 @@ def _pair(pixel: cython.pointer[cython.const[uint8_t]], channels: cython.Py_ssiz
 @cython.nogil
 @cython.exceptval(check=False)
 def _place(
-    pixel: cython.pointer[cython.const[uint8_t]],
-    channels: cython.Py_ssize_t,
-    places: cython.pointer[cython.const[uint32_t]],
+    pixel: cython.pointer[cython.const[uint8_t]], places: cython.pointer[cython.const[uint32_t]]
 ) -> uint32_t:
-    return places[_pair(pixel, channels)] + (places + 65536)[pixel[channels - 1]]
+    return places[_pair(pixel)] + (places + 65536)[pixel[2]]
 
 
 @cython.cfunc
@@ -77,7 +108,7 @@ def _place(
 @cython.exceptval(check=False)
 def _word(pixel: cython.pointer[cython.const[uint8_t]]) -> uint64_t:
     """What one pixel adds to a table word."""
-    pair: uint64_t = _pair(pixel, 3)
+    pair: uint64_t = _pair(pixel)
     spread: uint64_t = (pair | pair << SUM_BITS - 8) & (255 << SUM_BITS | 255)
     return spread | (cython.cast(uint64_t, pixel[2]) | 1 << SUM_BITS) << 2 * SUM_BITS
 
@@ -104,6 +135,7 @@ def _add(
 @cython.exceptval(check=False)
 def _add_all(
     at: cython.pointer[cython.const[uint8_t]],
+    value: cython.pointer[cython.const[uint8_t]],
     count: cython.Py_ssize_t,
     places: cython.pointer[cython.const[uint32_t]],
     table: cython.pointer[uint64_t],
@@ -111,20 +143,17 @@ def _add_all(
 ) -> cython.pointer[uint64_t]:
     # Neighbours mostly share a word, so far-apart pixels take turns and their additions overlap.
     quarter: cython.Py_ssize_t = count // 4 * 3
-    end: cython.pointer[cython.const[uint8_t]] = at + quarter
     place = cython.declare(uint32_t[4])
     word = cython.declare(uint64_t[4])
-    while at < end:
+    i: cython.Py_ssize_t
+    for i in range(0, quarter, 3):
         for k in range(4):
-            place[k] = _place(at + k * quarter, 3, places)
-            word[k] = _word(at + k * quarter)
+            place[k] = _place(at + i + k * quarter, places)
+            word[k] = _word(value + i + k * quarter)
         for k in range(4):
             full = _add(table, place[k], word[k], full)
-        at += 3
-    at += 3 * quarter
-    for _ in range(count % 4):
-        full = _add(table, _place(at, 3, places), _word(at), full)
-        at += 3
+    for i in range(4 * quarter, 3 * count, 3):
+        full = _add(table, _place(at + i, places), _word(value + i), full)
     return full
 
 
@@ -161,13 +190,10 @@ def tally(
     i: cython.Py_ssize_t
     c: cython.Py_ssize_t
     with cython.nogil:
-        if value == at:
-            last = _add_all(at, count, lookup, cython.address(table[0]), first)
+        if value == at:  # Inlined, this call loads each pixel once.
+            last = _add_all(at, at, count, lookup, cython.address(table[0]), first)
         else:
-            last = first
-            for i in range(count):
-                place = _place(at + 3 * i, 3, lookup)
-                last = _add(cython.address(table[0]), place, _word(value + 3 * i), last)
+            last = _add_all(at, value, count, lookup, cython.address(table[0]), first)
         for i in range((last - first) // 2):
             if table[full[i, 0]] == 0:  # Sums without a count mark an emptied word as occupied.
                 table[full[i, 0]] = 1
@@ -186,31 +212,6 @@ def tally(
     return keys[:rows], totals[:rows]
 
 
-def count_places(
-    samples: cython.const[uint8_t][:, ::1],
-    places: cython.const[uint32_t][:, ::1],
-    size: cython.Py_ssize_t,
-) -> tuple:
-    """Like `tally` without the sums, for a table too large to scan."""
-    channels: cython.Py_ssize_t = samples.shape[1]
-    counts = np.zeros(size, np.uint32)
-    found = np.empty(min(samples.shape[0], size), np.int64)
-    count: uint32_t[::1] = counts
-    new: int64_t[::1] = found
-    at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
-    lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
-    rows: cython.Py_ssize_t = 0
-    i: cython.Py_ssize_t
-    with cython.nogil:
-        for i in range(samples.shape[0]):
-            place = _place(at + channels * i, channels, lookup)
-            if cython.unlikely(count[place] == 0):
-                new[rows] = place
-                rows += 1
-            count[place] += 1
-    return found[:rows, None], counts[found[:rows], None].astype(np.int64)
-
-
 def look_up(
     samples: cython.const[uint8_t][:, ::1],
     places: cython.const[uint32_t][:, ::1],
@@ -219,7 +220,6 @@ def look_up(
 ) -> None:
     """Give each pixel the label at its place in `table`."""
     count: cython.Py_ssize_t = samples.shape[0]
-    channels: cython.Py_ssize_t = samples.shape[1]
     at: cython.pointer[cython.const[uint8_t]] = cython.address(samples[0, 0])
     lookup: cython.pointer[cython.const[uint32_t]] = cython.address(places[0, 0])
     label: cython.pointer[label_t] = cython.address(table[0])
@@ -227,12 +227,12 @@ def look_up(
     done: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     with cython.nogil:
-        while channels == 3 and done + 8 <= count:
+        while done + 8 <= count:
             for i in range(8):
-                out[done + i] = label[_place(at + 3 * (done + i), 3, lookup)]
+                out[done + i] = label[_place(at + 3 * (done + i), lookup)]
             done += 8
         for i in range(done, count):
-            out[i] = label[_place(at + channels * i, channels, lookup)]
+            out[i] = label[_place(at + 3 * i, lookup)]
 
 
 def total_by_label(

@@ -1,4 +1,5 @@
 # cython: infer_types=True
+# meanseg: wide vectors
 """Passes over n x d points in floating point."""
 
 import math

@@ -1,0 +1,31 @@
+"""The tables that count and label bytes, against NumPy."""
+
+import numpy as np
+import pytest
+
+import meanseg
+from meanseg.kernels.clustering import colours, levels
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("count", [0, 1, 7, 20_003])
+def test_colours_and_levels_are_counted(width, count):
+    samples = np.random.default_rng(0).normal(128, 70, (count, width)).clip(0, 255).astype("u1")
+    keys, pixels = np.unique(samples @ 256 ** np.arange(width), return_counts=True)
+    assert [each[:, 0].tolist() for each in colours.count(samples)] == [[*keys], [*pixels]]
+    histograms = [np.bincount(channel, minlength=256) for channel in samples.T]
+    assert (levels.count_levels(samples) == histograms).all()
+
+
+def test_a_colour_that_was_not_counted_stays_inside_the_table():
+    origins, _, size = colours.layout(np.uint8([[255, 0, 0], [0, 9, 9], [200, 255, 255]]))
+    assert origins.max() + 255 < size
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_palette_labels_a_large_picture_as_it_does_its_parts(photo, channels):
+    part, palette = photo[:30, :40, :channels], ["black", "tan", "teal", "white"]
+    large, small = (
+        meanseg.segment(np.tile(part, (n, n, 1)), palette=palette, space="lab") for n in (25, 1)
+    )
+    assert (large.labels == np.tile(small.labels, (25, 25))).all()
