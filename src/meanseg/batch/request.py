@@ -13,7 +13,7 @@ from meanseg.batch.naming import DEFAULT_FOLDER, PALETTE
 from meanseg.batch.result_files import InputFiles
 from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, NotStreamable, UsageError, needs_extra
-from meanseg.io.options import SAVE_KINDS, ReadOptions, is_path
+from meanseg.io.options import SAVE_KINDS, ReadOptions
 from meanseg.io.outputs import STREAMED_KINDS, VOLUME_KINDS
 from meanseg.measure.table import SegmentTable
 from meanseg.methods import create_method
@@ -51,7 +51,7 @@ class Request:
         if "save" in own:
             own["save"] = _kinds(own["save"])
         named = reading.mask, own.get("truth"), palette
-        read = {Path(path) for path in named if is_path(path)}
+        read = {Path(path) for path in named if isinstance(path, str | Path)}
         method = create_method(algo, **given)
         request = cls(method=method, reading=reading, companions=frozenset(read), **own)
         if palette is not None:
