@@ -126,4 +126,4 @@ def test_only_the_estimator_needs_scikit_learn():
     program += "print('clustered'); from meanseg import MeanShift"
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.stdout == "clustered\n"
-    assert "meanseg[sklearn]" in run.stderr
+    assert "MeanShift needs the sklearn extra" in run.stderr

@@ -14,7 +14,7 @@ from meanseg.clustering.base import ColourMethod, Points
 from meanseg.clustering.fusing import ranking
 from meanseg.clustering.gms import ascend
 from meanseg.clustering.neighbours import distinct_rows, kth_distances, stratified_sample
-from meanseg.errors import InputError, UsageError
+from meanseg.errors import InputError, UsageError, needs_extra
 from meanseg.methods import method_class
 from meanseg.parallel import Executor
 from meanseg.points import checked_weights, whole_weights
@@ -25,7 +25,7 @@ try:
     from sklearn.neighbors import NearestNeighbors
     from sklearn.utils.validation import check_array, validate_data
 except ImportError as error:
-    raise ImportError("MeanShift needs scikit-learn: pip install 'meanseg[sklearn]'") from error
+    raise ImportError(needs_extra("MeanShift", "sklearn")) from error
 
 _QUANTILE = 0.3
 _EXACT_UP_TO = 150_000
