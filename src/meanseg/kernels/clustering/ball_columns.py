@@ -200,7 +200,7 @@ class Columns:
         self.misplaced = np.empty(self.count + 1, np.intc)
         self.marks = np.empty(self.count + 1, np.uint8)
         table = _aligned(self.d + 2, self.count)
-        self.table, self.squares = table[:-1], table[-1]
+        self.table, self.squares = table[: self.d + 1], table[self.d + 1]
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
         d: cython.Py_ssize_t = self.d
