@@ -103,8 +103,8 @@ class _Graph:
         self.least_cluster = max(min(total / 6, max(5, total**0.25)), least_share * total)
         gaps, neighbours = tree.query(self.points, min(n, _BRIDGE_NEIGHBOURS))
         self.gaps, self.neighbours = gaps[:, : _NEIGHBOURS + 1], neighbours[:, : _NEIGHBOURS + 1]
-        starts = np.arange(0, gaps.size + 1, gaps.shape[1])
-        links = csr_array((gaps.ravel(), neighbours.ravel(), starts), (n, n))
+        starts = np.arange(0, gaps.size + 1, gaps.shape[1], dtype=np.int32)  # As csgraph needs.
+        links = csr_array((gaps.ravel(), neighbours.ravel().astype(np.int32), starts), (n, n))
         bridges = minimum_spanning_tree(links).tocoo()
         # With more dimensions, real gaps too are about as long as links, so a bridge must be short.
         self.bridges, self.bridge_radii = np.column_stack(bridges.coords), bridges.data * d

@@ -64,7 +64,7 @@ def _profile(
         return imagecodecs.cms_profile(
             "gray" if grey else "rgb",
             whitepoint=white,
-            primaries=np.ravel(primaries).tolist(),
+            primaries=None if grey else np.ravel(primaries).tolist(),
             **curve,
         )
     except imagecodecs.CmsError:

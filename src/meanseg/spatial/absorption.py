@@ -84,7 +84,7 @@ class SplitGraph(NamedTuple):
         regions, count = Spool[Groups](len(self.parts)), len(self.seams)
         graphs, edges = [], []
         for i, (part, places) in enumerate(executor.map(self._part, range(len(self.parts)))):
-            own = np.delete(np.arange(len(part.graph)), np.append(part.shared, 0))
+            own = np.delete(np.arange(len(part.graph)), np.r_[part.shared, 0])
             rows = np.zeros(len(part.graph), np.int32)
             rows[own], rows[part.shared] = np.arange(count, count + len(own)), places
             regions[i], count = rows.take(part.regions), count + len(own)
