@@ -1,6 +1,7 @@
 """Every method, space and output on many kinds of input: a map for finding the worst outlier.
 
-Each cell is the whole command's seconds, and in brackets those of `meanseg.segment` alone.
+Each cell is the whole command's seconds, and in brackets those of `meanseg.segment` alone. It takes
+several minutes.
 """
 
 import json
@@ -20,7 +21,23 @@ from meanseg.io.options import SAVE_KINDS
 from meanseg.methods import METHODS, method_class
 from meanseg.options import SPACES
 
-PATIENCE = 60
+PATIENCE = 20
+OTHER_OPTIONS = (
+    "--connected",
+    "--connected --min-size 50 --measure",
+    "--min-size 50",
+    "--k 4",
+    "--k 64",
+    "--algo regions --k 4",
+    "--min-share 0.02",
+    "--components 2",
+    "--palette black,white,teal,tan",
+    "--palette black,white,teal,tan --space lab",
+    "--background auto",
+    "--subject",
+    "--box 4,4,28,28",
+    "--stream",
+)
 
 
 def write_inputs(large):
@@ -43,10 +60,11 @@ def write_inputs(large):
         Image.fromarray(pixels).save(name)
     deep = photo * np.uint16(250) + rng.integers(0, 250, photo.shape, np.uint16)
     tifffile.imwrite("16-bit.tif", deep)
+    tifffile.imwrite("float.tif", np.float32(np.tile(deep[..., 1], (2, 2)) / 7))
     bands = np.uint16(photo @ rng.uniform(0, 80, (3, 7)) + rng.uniform(0, 600, (512, 512, 7)))
     tifffile.imwrite("7-band.tif", bands, photometric="minisblack", planarconfig="contig")
     os.symlink(large, "12-mp.jpg")  # noqa: PTH211
-    return [*plain, "16-bit.tif", "7-band.tif", "12-mp.jpg"]
+    return [*plain, "16-bit.tif", "float.tif", "7-band.tif", "12-mp.jpg"]
 
 
 def cell(name, options):
@@ -72,8 +90,8 @@ def main():
         for algo in METHODS
         for space in (SPACES if "space" in method_class(algo).options() else ["rgb"])
     ]
-    rows += [["--save", kind] for kind in SAVE_KINDS]
-    rows += [["--connected"], ["--min-size", "50"], ["--k", "4"], ["--background", "auto"]]
+    rows += [["--save", kind] for kind in SAVE_KINDS if kind != "filtered"]
+    rows += [["--algo", "joint", "--save", "filtered"], *map(str.split, OTHER_OPTIONS)]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         names = write_inputs(large)
