@@ -18,9 +18,7 @@ _LONG_RECORD_BYTES = 2**18
 
 def record_parts(fields: Mapping[str, Any], segments: SegmentTable) -> Iterator[str]:
     """The text in pieces, so that millions of segments are never Python values all at once."""
-    yield "{"
-    for name, value in fields.items():
-        yield f'"{name}": {json.dumps(value, allow_nan=False)}, '
+    yield json.dumps(dict(fields), allow_nan=False).removesuffix("}") + ", "
     if fields.get("table"):
         yield '"segments": null}'
         return
