@@ -19,7 +19,8 @@ def grab_cut(image, box):
         box = box.grown(-1, -1)
     cv2.setRNGSeed(0)
     mask, rectangle = np.zeros(image.shape[:2], np.uint8), (*box[:2], box.width, box.height)
-    cv2.grabCut(image, mask, rectangle, None, None, 5, cv2.GC_INIT_WITH_RECT)
+    colour = image if image.shape[2] == 3 else image.repeat(3, axis=2)
+    cv2.grabCut(colour, mask, rectangle, None, None, 5, cv2.GC_INIT_WITH_RECT)
     return mask % 2 == 1
 
 

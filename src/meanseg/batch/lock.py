@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from filelock import lock_descriptor
+if sys.platform == "win32":
+    from filelock import lock_descriptor as _lock
+else:  # Importing filelock for this one call would add a fifteenth to a small photo's command.
+    import fcntl
+
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 @contextmanager
@@ -17,7 +24,7 @@ def locked(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
         with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0) as file:
-            lock_descriptor(file.fileno(), poll_interval=0.01)
+            _lock(file.fileno())
             if not _is_at(path, file):  # The last holder deleted it while we waited.
                 continue
             try:

@@ -58,7 +58,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         hints = Hints.of(self.box, self.keep, self.drop)
-        settled = {**vars(hints), "subject": bool(self.subject) or hints != Hints()}
+        settled = {**vars(hints), "subject": bool(self.subject or any(vars(hints).values()))}
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         if self.volume and (self.background or self.subject):

@@ -6,10 +6,10 @@ caller. All functions may be called from several threads at once.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,6 @@ from meanseg.io.masks import MaskRule, check_same_size, labels_of, mask_page, na
 from meanseg.io.normalise import Valid, evidence_rows, normalise, restricted, settle_alpha
 from meanseg.io.options import MAX_PIXELS, NO_OPTIONS, ReadOptions, StrPath, is_path
 from meanseg.io.volumes import as_volume, stacks_of, volumes_of
-
-MaskReader = Callable[[int | None, tuple[int, int]], NDArray[np.bool_]]
-"""Gives the pixels that the mask keeps on a page of some shape."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def read_pages(path: StrPath, options: ReadOptions = NO_OPTIONS) -> Iterator[Arr
     A page with no valid pixel does not stop the others: the error comes after the last.
     """
     blank = []
-    with open_pages(path) as pages, _open_mask(options) as mask:
+    with open_pages(path) as pages, _MaskReader(options) as mask:
         for number in range(1, len(pages) + 1):
             try:
                 yield _read_page(pages, number, options, mask)
@@ -106,9 +103,9 @@ def read_image(
         frame = _frame_in_memory(source, options.bands)
         height, width, channels = frame.samples.shape
         check_size(width, height, channels * frame.samples.itemsize, options.max_pixels)
-        with _open_mask(options) as mask:
+        with _MaskReader(options) as mask:
             return _finished(normalise(frame, options), options, mask)
-    with open_pages(source) as pages, _open_mask(options) as mask:
+    with open_pages(source) as pages, _MaskReader(options) as mask:
         count = len(pages)
         if page is None and count > 1:
             raise InputError(f"the file has {count} pages: choose one, with page=1 to {count}")
@@ -132,7 +129,7 @@ def read_stack(source: Any, options: ReadOptions) -> ArrayImage:
         return image
     if _is_stacked(options.mask) and len(options.mask) != depth:
         raise InputError(f"the mask has {len(options.mask)} slices, and the volume {depth}")
-    with _open_mask(options) as mask:
+    with _MaskReader(options) as mask:
         keeps = [mask(page, (height, others[0])) for page in range(1, depth + 1)]
     return restricted(image, np.concatenate(keeps))
 
@@ -182,38 +179,40 @@ def _settled(frame: Frame) -> Frame:
     return settle_alpha(frame, frame.samples[evidence_rows(len(frame.samples))])
 
 
-@contextmanager
-def _open_mask(options: ReadOptions) -> Iterator[MaskReader]:
-    """Open the mask once for all pages, when it is first needed. A single one is decoded once."""
-    mask = _file_behind(options.mask)
+class _MaskReader(ExitStack):
+    """Opens the mask once for all pages, when it is first needed. A single one is decoded once."""
 
-    @cache
-    def pages() -> Sequence[Any]:
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__()
+        self._options = options
+        self._latest: tuple[int, NDArray[np.bool_]] | None = None
+
+    def __call__(self, page: int | None, shape: tuple[int, int]) -> NDArray[np.bool_]:
+        """The pixels to keep on a page of this shape."""
+        with naming_mask(self._options.mask):
+            index = mask_page(len(self._pages), page)
+            if not self._latest or self._latest[0] != index:
+                frame = self._frame(self._pages[index])
+                self._latest = index, MaskRule.of([frame]).keeps(frame)
+        check_same_size("mask", self._latest[1].shape, shape)
+        return self._latest[1]
+
+    @cached_property
+    def _pages(self) -> Sequence[Any]:
+        mask = _file_behind(self._options.mask)
         if is_path(mask):
-            return files.enter_context(open_pages(mask))
-        return mask if options.volume and _is_stacked(mask) else [mask]
+            return self.enter_context(open_pages(mask))
+        return mask if self._options.volume and _is_stacked(mask) else [mask]
 
-    @lru_cache(maxsize=1)
-    def keeps(index: int) -> NDArray[np.bool_]:
-        if is_path(mask):
-            with decoding():
-                frame = _decode(pages()[index], None, options.max_pixels)
-        else:
-            frame = _frame_in_memory(pages()[index], None)
-        return MaskRule.of([frame]).keeps(frame)
-
-    def on_page(page: int | None, shape: tuple[int, int]) -> NDArray[np.bool_]:
-        with naming_mask(options.mask):
-            keep = keeps(mask_page(len(pages()), page))
-        check_same_size("mask", keep.shape, shape)
-        return keep
-
-    with ExitStack() as files:
-        yield on_page
+    def _frame(self, page: Any) -> Frame:
+        if not isinstance(page, Page):
+            return _frame_in_memory(page, None)
+        with decoding():
+            return _decode(page, None, self._options.max_pixels)
 
 
 def _read_page(
-    pages: Sequence[Page], number: int, options: ReadOptions, mask: MaskReader
+    pages: Sequence[Page], number: int, options: ReadOptions, mask: _MaskReader
 ) -> ArrayImage:
     with decoding():
         frame = _decode(pages[number - 1], options.bands, options.max_pixels)
@@ -222,7 +221,7 @@ def _read_page(
     return _finished(picture, options, mask)
 
 
-def _finished(picture: ArrayImage, options: ReadOptions, mask: MaskReader) -> ArrayImage:
+def _finished(picture: ArrayImage, options: ReadOptions, mask: _MaskReader) -> ArrayImage:
     """Apply the mask, backdrop and selection. Something must be left, but of a slice."""
     _require_pixels(picture, options, "all are transparent, NaN or no-data")
     if options.mask is not None:
