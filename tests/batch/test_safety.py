@@ -244,7 +244,7 @@ def test_a_lock_that_was_deleted_is_not_held(here, monkeypatch):
         if len(turns) == 1:  # NFS renames a file that is deleted while it is open.
             path.rename(".nfs0001")
 
-    monkeypatch.setattr(lock, "lock_descriptor", wait)
+    monkeypatch.setattr(lock, "_lock", wait)
     with lock.locked(path) as file:
         assert os.path.samestat(os.fstat(file.fileno()), path.stat())
     assert (len(turns), files_in(".")) == (2, [".nfs0001"])
