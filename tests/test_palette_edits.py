@@ -163,3 +163,10 @@ def test_the_csv_has_every_class_of_every_picture(edit, again):
         ("2", 0, "#00c800", ""),
         ("3", 0, "#0000c8", ""),
     ]
+
+
+def test_a_stored_palette_with_checksums_and_components_still_opens():
+    pixels = np.uint8([[[250, 10, 10, 90, 5], [20, 10, 240, 5, 90]]])
+    path = Path(__file__).parent / "stored/palette-format-1-edited.json"
+    segments = meanseg.segment(pixels, palette=path).segments
+    assert [(segment.label, segment.name) for segment in segments] == [(1, None), (9, "water")]
