@@ -17,14 +17,14 @@ import re
 import zlib
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import file_digest, sha256
+from hashlib import file_digest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from meanseg.errors import OutputError
-from meanseg.io.record import pop_segments, without_segments
+from meanseg.io.record import digest, pop_segments, without_segments
 from meanseg.measure.table import COLUMNS, SegmentTable
 
 RESULT_FILE = re.compile(
@@ -34,11 +34,6 @@ RESULT_FILE = re.compile(
 _RECORD_OR_JOURNAL = re.compile(r"(.+)\.json|\.(.+)\.meanseg", re.DOTALL)
 _LARGEST_HASHED = 2**28
 _PNG_END = b"IEND\xaeB`\x82"
-
-
-def digest(value: object) -> str:
-    """A short fingerprint of anything that JSON can hold."""
-    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def version_of(path: Path) -> str:

@@ -15,6 +15,7 @@ from meanseg.clustering.model import ColourModel
 from meanseg.errors import InputError, NotStreamable, UsageError, needs_extra
 from meanseg.io.options import SAVE_KINDS, ReadOptions
 from meanseg.io.outputs import STREAMED_KINDS, VOLUME_KINDS
+from meanseg.io.record import digest
 from meanseg.measure.table import SegmentTable
 from meanseg.methods import create_method
 from meanseg.options import Method
@@ -75,7 +76,7 @@ class Request:
     def with_palette(self, palette: ColourModel) -> Request:
         from meanseg.io.palette_file import to_json
 
-        fingerprint = manifest.digest(to_json(palette))
+        fingerprint = digest(to_json(palette))
         return replace(self, method=palette.method, palette=palette, palette_digest=fingerprint)
 
     def check_streamable(self) -> None:
@@ -163,7 +164,7 @@ class Task:
         return manifest.Origin(
             manifest.locate(self.path, self.base.parent),
             manifest.version_of(self.path),
-            manifest.digest([asked, request.measure, files]),
+            digest([asked, request.measure, files]),
         )
 
 

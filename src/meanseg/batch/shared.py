@@ -22,6 +22,7 @@ from meanseg.io import palette_file
 from meanseg.io.files import replacing, writing
 from meanseg.io.formats.frame import page_numbers
 from meanseg.io.read import open_images, read_pages
+from meanseg.io.record import digest
 from meanseg.palettes import fit_shared, shareable
 from meanseg.parallel import Executor
 from meanseg.sample_info import SampleInfo
@@ -125,9 +126,7 @@ def _keep_earlier(path: Path, fingerprint: str | None) -> Path | None:
         return None
     text = path.read_bytes()
     fields = json.loads(text)
-    earlier = manifest.digest(
-        {name: fields[name] for name in fields.keys() - {"sources", "checksums"}}
-    )
+    earlier = digest({name: fields[name] for name in fields.keys() - {"sources", "checksums"}})
     if earlier == fingerprint:
         return None
     kept = path.with_suffix(f".{earlier}.json")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from meanseg.errors import InputError
+from meanseg.io.record import digest
 from meanseg.measure.table import SegmentTable
 
 EDITABLE = ("label", "name", "color")
@@ -29,8 +29,7 @@ def checksums(stored: Stored) -> dict[str, str]:
 
 def _digest(value: object) -> str:
     # Some JSON tools write 250.0 as 250.
-    plain = json.loads(json.dumps(value), parse_int=float)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+    return digest(json.loads(json.dumps(value), parse_int=float))
 
 
 def in_fitted_order(rows: list[Stored]) -> list[Stored]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,11 @@ FORMAT = 1
 MAX_SEGMENTS = 4_000_000
 """More go to a file of their own: each takes about a kilobyte of memory when a record is read."""
 _LONG_RECORD_BYTES = 2**18
+
+
+def digest(value: object) -> str:
+    """A short fingerprint of anything that JSON can hold."""
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def record_parts(fields: Mapping[str, Any], segments: SegmentTable) -> Iterator[str]:
