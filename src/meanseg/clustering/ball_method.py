@@ -26,7 +26,6 @@ class BallMethod(ColourMethod):
     fuse: float | Auto = option("auto", Interval(0, auto=True))
 
     def check_streamable(self, pixel_bytes: int) -> None:
-        super().check_streamable(pixel_bytes)
         if pixel_bytes > COMPACT_BYTES:
             raise NotStreamable(
                 f"{self.name} keeps every distinct colour, which past 24 bits have no bound"
