@@ -4,6 +4,7 @@
 import cython
 import numpy as np
 from cython.cimports.libc.stdint import int32_t
+from cython.cimports.meanseg.kernels.spatial.forest import root_of
 
 
 def density_and_borders(
@@ -69,7 +70,8 @@ def join(
     density: cython.double[::1] = densities
     falling: cython.Py_ssize_t[::1] = (-densities).argsort(kind="stable")
     result = np.arange(count, dtype=np.int32)
-    parent: int32_t[::1] = result
+    forest: int32_t[::1] = result
+    parent = cython.address(forest[0])
     peak: cython.double[::1] = np.zeros(count)
     # Each point heads a linked list of the pairs in which it is the lower.
     head: cython.Py_ssize_t[::1] = np.full(density.shape[0], -1, np.intp)
@@ -84,24 +86,13 @@ def join(
         for i in range(density.shape[0]):
             pair = head[falling[i]]
             while pair >= 0:
-                high = _root(parent, classes[pairs[pair, 0]])
-                low = _root(parent, classes[pairs[pair, 1]])
+                high = root_of(parent, classes[pairs[pair, 0]])
+                low = root_of(parent, classes[pairs[pair, 1]])
                 if peak[low] > peak[high]:
                     high, low = low, high
                 if density[falling[i]] >= depth * peak[low]:
                     parent[low] = high
                 pair = following[pair]
         for i in range(count):
-            parent[i] = _root(parent, i)
+            parent[i] = root_of(parent, i)
     return result
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _root(parent: int32_t[::1], i: int32_t) -> int32_t:
-    while parent[i] != i:
-        parent[i] = parent[parent[i]]
-        i = parent[i]
-    return i
