@@ -6,7 +6,7 @@ import numpy as np
 
 from meanseg.clustering.base import Points, Weights
 from meanseg.kernels.clustering import valleys
-from meanseg.measure.totals import Groups
+from meanseg.measure.totals import Groups, groups_of
 
 
 def join_shallow(
@@ -45,6 +45,4 @@ def join_shallow(
     order = axes[0].argsort(kind="stable")
     axes, classes = axes.take(order, 1), classes[order]
     density, borders = valleys.density_and_borders(axes, weights[order].astype(float), classes)
-    tops = valleys.join(borders, density, classes, classes.max() + 1, depth)
-    groups: Groups = (tops == np.arange(len(tops))).cumsum(dtype=np.int32)[tops] - 1
-    return groups
+    return groups_of(valleys.join(borders, density, classes, classes.max() + 1, depth))

@@ -16,6 +16,12 @@ Groups = NDArray[np.int32]
 """For each row of some table, the number of the group that it belongs to."""
 
 
+def groups_of(keys: NDArray[np.integer[Any]]) -> Groups:
+    """Number small keys, none negative, from 0 without gaps and in their order."""
+    groups: Groups = ((np.bincount(keys) > 0).cumsum(dtype=np.int32) - 1)[keys]
+    return groups
+
+
 def pixel_totals(samples: Samples, info: SampleInfo, *more: Rows) -> Rows:
     """For each sample: its pixel count, then its fixed-point channels and `more`, times that."""
     totals: Rows = rows.weigh([*info.fixed(samples.values), *more], samples.weights)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from meanseg.image import ArrayImage, Labels
 from meanseg.kernels.spatial import graph as kernels
 from meanseg.measure.table import SegmentTable
-from meanseg.measure.totals import Groups, Rows, group_totals
+from meanseg.measure.totals import Groups, Rows, group_totals, groups_of
 from meanseg.sample_info import SampleInfo
 from meanseg.spatial.runs import Edges, Runs
 
@@ -145,7 +145,7 @@ class RegionGraph:
 
     def ranked(self, groups: Groups) -> tuple[SegmentTable, Labels]:
         """The groups as segments, and the label of each region. Group 0 keeps that number."""
-        groups = ((np.bincount(groups) > 0).cumsum(dtype=np.int32) - 1)[groups]
+        groups = groups_of(groups)
         totals = group_totals(groups, self.totals, int(groups.max()) + 1)
         segments, ranks = SegmentTable.ranked(totals[1:], self.criteria.info)
         return segments, np.insert(ranks, 0, 0)[groups]

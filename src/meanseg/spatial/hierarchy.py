@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meanseg.measure.totals import Groups
+from meanseg.measure.totals import Groups, groups_of
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,4 @@ class Hierarchy:
         hosts[gone] = kept
         while not np.array_equal(hosts, further := hosts[hosts]):
             hosts = further
-        numbers = (hosts == np.arange(self.leaves)).cumsum(dtype=np.int32) - 1
-        groups: Groups = numbers[hosts]
-        return groups
+        return groups_of(hosts)

@@ -12,7 +12,7 @@ from meanseg.blocks import Raster, Spool
 from meanseg.image import Image, Window, windows_of
 from meanseg.kernels.spatial import borders as kernels
 from meanseg.kernels.spatial.joint import LEVELS
-from meanseg.measure.totals import Groups, group_totals
+from meanseg.measure.totals import Groups, group_totals, groups_of
 from meanseg.parallel import Executor
 from meanseg.spatial.graph import Criteria, RegionGraph
 from meanseg.spatial.region_map import RegionMap
@@ -78,5 +78,4 @@ def _merge(
         borders, limit = kernels.combine(borders, hosts), _MAX_COST / 2 ** max(early, 0)
         choices = kernels.choose(borders, sizes, colours, _LEAST_CONTRAST, LEVELS, limit)
         early, merges = early - 1, kernels.join(choices, sizes, colours, hosts)
-    numbers = (hosts == np.arange(len(hosts))).cumsum(dtype=np.int32) - 1
-    return numbers[hosts], borders
+    return groups_of(hosts), borders

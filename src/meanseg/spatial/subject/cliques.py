@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
+from meanseg.measure.totals import groups_of
 from meanseg.spatial.regions.colours import GRADES, TEXTONS
 from meanseg.spatial.subject.crop import Crop, Indices, Values
 
@@ -72,7 +73,7 @@ def _kinds(crop: Crop, place: Values) -> dict[str, Kind]:
         "cell": _shared(crop, np.tile(everyone, 2), _cells(x, y, 12).ravel(), np.ones(2 * len(x))),
         "texton": _shared(crop, members, textons, sizes),
         "local_colour": _shared(
-            crop, np.tile(members, 2), _dense(local.ravel()), np.tile(sizes, 2)
+            crop, np.tile(members, 2), groups_of(local.ravel()), np.tile(sizes, 2)
         ),
         "rgb": _shared(crop, *_rgb_histograms(crop)),
         "neighbours": _neighbourhoods(crop, lengths, 1e-6),
@@ -89,18 +90,12 @@ def _cells(x: Values, y: Values, per_side: int) -> Indices:
     return cells
 
 
-def _dense(keys: Indices) -> Indices:
-    """The keys, numbered from 0 without gaps."""
-    numbers: Indices = (np.bincount(keys) > 0).cumsum() - 1
-    return numbers[keys]
-
-
 def _rgb_histograms(crop: Crop) -> tuple[Indices, Indices, Values]:
     """Superpixel, bin and count, at 16 levels a channel, from a quarter of the pixels."""
     red, green, blue = (crop.rgb[::2, ::2, c].astype(np.int32) >> 4 for c in range(3))
     keys = (crop.superpixels[::2, ::2].astype(np.int32) - 1) << 12 | red << 8 | green << 4 | blue
     keys, counts = np.unique(keys[keys >= 0], return_counts=True)
-    return keys >> 12, _dense(keys & 4095), counts.astype(np.float32)
+    return keys >> 12, groups_of(keys & 4095), counts.astype(np.float32)
 
 
 def _shared(crop: Crop, members: Indices, cliques: Indices, sizes: Values) -> Kind:
